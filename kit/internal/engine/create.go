@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,13 +16,6 @@ import (
 const maxNamePrefix = 58
 
 var errNamespaceTerminating = errors.New("the namespace is being deleted")
-
-// unsettledCreate is a create under a generated name whose reply was lost. No
-// read can settle it, since the write may yet land. Only sending it again can.
-type unsettledCreate struct {
-	action *core.Action
-	object metav1.Object
-}
 
 func (t *Task) create(ctx context.Context, a *core.Action) result {
 	if t.namespaceTerminating(a.Target.GetNamespace()) {
@@ -50,52 +42,6 @@ func (t *Task) send(ctx context.Context, a *core.Action, obj metav1.Object) resu
 		return result{object: obj, err: err}
 	}
 	return result{object: obj, created: reply, shown: showsVersion(reply, "", nil)}
-}
-
-// settleCreates reports whether every earlier create is now known to have
-// landed or not. Until then a decision would count wrongly.
-func (t *Task) settleCreates(ctx context.Context) bool {
-	pending := t.state.unsettled
-	if len(pending) == 0 {
-		return true
-	}
-	t.state.unsettled = nil
-	if err := t.onSnapshot(t.loadSubject, func(*core.View) {}); err != nil {
-		t.state.unsettled, t.again = pending, true
-		return false
-	}
-	for _, create := range pending {
-		if r := t.settle(ctx, create); r.err != nil {
-			t.state.unsettled, t.failed = append(t.state.unsettled, create), true
-		} else if r.shown != nil {
-			t.absorb(ctx, []result{r})
-		}
-	}
-	return len(t.state.unsettled) == 0
-}
-
-func (t *Task) settle(ctx context.Context, create unsettledCreate) result {
-	a, obj := create.action, create.object
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil && ref.Name == t.state.key.Name && ref.UID != t.state.uid {
-		return result{} // It was an earlier incarnation's, and if it lands it will be collected.
-	}
-	r := t.send(ctx, a, obj)
-	r.action = a
-	if r.err == nil || api.MayHaveLanded(r.err) || !refusal(r.err) {
-		return r
-	}
-	// Refused now, perhaps just because the first attempt did land.
-	found, err := api.Metadata.Find(ctx, t.engine.Server, api.Caller{Controller: t.shift.Spec.Name}, a.Resource, obj.GetNamespace(), obj.GetName())
-	if r.err = err; found != nil {
-		r.created, r.shown = found, showsVersion(found, "", nil)
-	}
-	return r
-}
-
-// refusal reports whether the server itself considered a request and said no.
-func refusal(err error) bool {
-	_, answered := errors.AsType[*apierrors.StatusError](err)
-	return answered && !errors.Is(err, api.ErrNotSent) && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
 }
 
 func (t *Task) namespaceTerminating(name string) bool {

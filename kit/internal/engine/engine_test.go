@@ -42,14 +42,16 @@ type rig struct {
 	feeds     []*engine.Feed
 	delivered map[*engine.Feed]int
 	// held keeps the pod watch from delivering; refuse fails requests.
-	held           bool
-	refuse         func(api.Request) error
+	held   bool
+	refuse func(api.Request) error
+	// loseReplies lets writes land, and reports a timeout.
+	loseReplies    bool
 	writes, events []string
 }
 
 func newRig(t *testing.T, c kit.Controller[set]) *rig {
 	c.Name, c.Reads = "test", []kit.Input{pods}
-	c.Writes = []kit.Grant{kit.May[*kit.Pod]("create", "delete"), kit.May[set]("update"), kit.May[set]("update").On("status")}
+	c.Writes = []kit.Grant{kit.May[*kit.Pod]("create", "patch", "delete"), kit.May[set]("update"), kit.May[set]("update").On("status")}
 	spec, err := c.Compile()
 	if err != nil {
 		t.Fatal(err)
@@ -82,7 +84,11 @@ func (r *rig) Do(ctx context.Context, req api.Request) ([]byte, error) {
 	if err := r.refuse(req); err != nil {
 		return nil, err
 	}
-	return r.Server.Do(ctx, req)
+	data, err := r.Server.Do(ctx, req)
+	if r.loseReplies && req.Verb != api.List {
+		return nil, apierrors.NewTimeoutError("no reply", 0)
+	}
+	return data, err
 }
 
 func (r *rig) create(name string, replicas int32) {
@@ -211,6 +217,66 @@ func TestCreateThatLandsLateIsNotRepeated(t *testing.T) {
 	if _, err := r.Server.Do(t.Context(), late); !apierrors.IsAlreadyExists(err) {
 		t.Errorf("the first attempt landed as a second pod (%v)", err)
 	}
+}
+
+func TestWriteWhoseReplyIsLostIsSeenByTheNextDecision(t *testing.T) {
+	for verb, write := range map[string]func(*kit.Plan, set, *kit.Pod){
+		"create": func(p *kit.Plan, rs set, _ *kit.Pod) {
+			pod := kit.NewPod(rs, &rs.Spec.Template)
+			pod.Name = "named"
+			p.Create(because, pod)
+		},
+		"patch": func(p *kit.Plan, _ set, pod *kit.Pod) {
+			p.EditMetadata(because, pod, func(m *metav1.ObjectMeta) { m.Labels = map[string]string{"edited": "true"} })
+		},
+		"delete": func(p *kit.Plan, _ set, pod *kit.Pod) { p.Delete(because, pod) },
+	} {
+		t.Run(verb, func(t *testing.T) {
+			armed, decisions := false, 0
+			r := newRig(t, kit.Controller[set]{Decide: func(v kit.View, rs set) (p kit.Plan) {
+				v.Recheck(time.Second)
+				if !armed {
+					return scale(v, rs)
+				}
+				if decisions++; decisions == 1 {
+					write(&p, rs, pods.Of(v, rs)[0])
+				}
+				return p
+			}})
+			r.create("web", 1)
+			r.run(0)
+			armed, r.held, r.loseReplies = true, true, true
+			for range 5 {
+				r.run(time.Second)
+			}
+			if decisions != 1 {
+				t.Fatalf("%d decisions before the watch showed the write, want only the one that made it", decisions)
+			}
+			r.held = false
+			if r.run(0); decisions == 1 {
+				t.Error("no decision after the watch showed the write")
+			}
+		})
+	}
+}
+
+func TestEditsThatKeepFailingBackOff(t *testing.T) {
+	r := newRig(t, kit.Controller[set]{Decide: func(_ kit.View, rs set) (p kit.Plan) {
+		kit.Update(&p, because, rs, func(rs set) { rs.Spec.MinReadySeconds = 5 })
+		return p
+	}})
+	r.refuse = func(req api.Request) error {
+		if req.Verb == api.List {
+			return nil
+		}
+		return apierrors.NewInternalError(errors.New("etcd is away"))
+	}
+	r.create("web", 0)
+	r.run(0)
+	for range 100 {
+		r.run(100 * time.Millisecond)
+	}
+	r.expectWrites(8, "update replicasets")
 }
 
 func TestPanicFailsItsKeyAlone(t *testing.T) {

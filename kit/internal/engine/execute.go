@@ -139,9 +139,7 @@ func (t *Task) absorb(ctx context.Context, results []result) {
 func (t *Task) absorbFailure(ctx context.Context, r result, announced *announcements) {
 	a := r.action
 	t.failed = true
-	if a.Op == core.Create && a.Target.GetName() == "" && api.MayHaveLanded(r.err) {
-		t.state.unsettled = append(t.state.unsettled, unsettledCreate{a, r.object})
-	}
+	t.noteLostReply(r)
 	if ctx.Err() != nil || lostRace(a, r.err) {
 		t.count(r, Stale)
 		t.logAction(ctx, slog.LevelDebug, "Overtaken", r)

@@ -54,6 +54,15 @@ func showsDeletion(target metav1.Object) func(*store.Table) bool {
 	}
 }
 
+// showsAbsence waits for an object that the server no longer has to be gone.
+func showsAbsence(target metav1.Object) func(*store.Table) bool {
+	namespace, name, uid := target.GetNamespace(), target.GetName(), target.GetUID()
+	return func(table *store.Table) bool {
+		stored := table.Get(namespace, name)
+		return stored == nil || stored.GetUID() != uid
+	}
+}
+
 // park holds a key behind its first shut fence, or releases it if there is none.
 func (e *Engine) park(state *keyState, now time.Time) {
 	waited := len(state.fences) > 0

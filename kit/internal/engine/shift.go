@@ -57,7 +57,7 @@ type incarnation struct {
 	// heldSince is when an interim write was first held back, and unreportedSince
 	// when a Report was first put off.
 	heldSince, unreportedSince time.Time
-	unsettled                  []unsettledCreate
+	unsettled                  []unsettledWrite
 	futile                     []futileWrite
 }
 

@@ -77,7 +77,7 @@ func (t *Task) Run() {
 }
 
 func (t *Task) run(ctx context.Context) error {
-	if settled := t.settleCreates(ctx); !settled || t.again {
+	if settled := t.settleWrites(ctx); !settled || t.again {
 		return nil
 	}
 	spec := t.shift.Spec
