@@ -32,18 +32,6 @@ func ownPart(full *corev1.Pod) *Pod {
 	return &Pod{ObjectMeta: full.ObjectMeta, Spec: ownSpec(&full.Spec), Status: ownStatus(&full.Status)}
 }
 
-// slimPod leaves out what only a namespace's own controllers read.
-func slimPod(pod Pod) *Pod {
-	var kept []PodCondition
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodReady || c.Type == corev1.DisruptionTarget {
-			kept = append(kept, c)
-		}
-	}
-	pod.Status.PodIPs, pod.Status.StartTime, pod.Status.Conditions = nil, nil, kept
-	return &pod
-}
-
 func ownSpec(spec *corev1.PodSpec) PodSpec {
 	own := PodSpec{
 		NodeName: share.String(spec.NodeName), Hostname: spec.Hostname,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +18,8 @@ import (
 	"github.com/trimtab-project/trimtab/kit/internal/api"
 	"github.com/trimtab-project/trimtab/kit/internal/core"
 	"github.com/trimtab-project/trimtab/kit/internal/engine"
+	"github.com/trimtab-project/trimtab/kit/internal/enginetest"
 	"github.com/trimtab-project/trimtab/kit/internal/memapi"
-	"github.com/trimtab-project/trimtab/kit/internal/meter"
 )
 
 type replicaSet = *appsv1.ReplicaSet
@@ -32,8 +31,7 @@ type journalRig struct {
 	tb                  testing.TB
 	now                 time.Time
 	sets, pods, secrets *Resource
-	delivered           map[*engine.Feed]int
-	feeds               []*engine.Feed
+	stepper             *enginetest.Stepper
 	refusal             error
 	sent                int
 }
@@ -50,26 +48,15 @@ func newJournalRig(tb testing.TB, config Config, decide func(v View, rs replicaS
 		tb.Fatal(err)
 	}
 	r := &journalRig{
-		Manager: &Manager{journal: newJournal(config.Journal)}, tb: tb, now: time.Unix(1000, 0), delivered: map[*engine.Feed]int{},
+		Manager: &Manager{journal: newJournal(config.Journal)}, tb: tb, now: time.Unix(1000, 0),
 		sets: new(api.Guess(appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))),
 		pods: new(api.Guess(corev1.SchemeGroupVersion.WithKind("Pod"))), secrets: new(api.Guess(corev1.SchemeGroupVersion.WithKind("Secret"))),
 	}
-	now, names, specs := func() time.Time { return r.now }, 0, []*core.Spec{spec}
-	r.Server = memapi.New(api.NewCatalog([]metav1.APIResource{*r.sets, *r.pods, *r.secrets}, nil), now)
-	r.engine = engine.New(engine.Config{
-		Server: r, Now: now, Log: slog.New(slog.DiscardHandler), Meter: meter.New(specs), Stir: func() {},
-		Record: func(*corev1.Event) { r.sent++ }, Suffix: func() string { names++; return fmt.Sprint(names) },
-		Decided: r.journal.add, DryRun: config.DryRun,
-		Parallel: func(n int, run func(int)) {
-			for i := range n {
-				run(i)
-			}
-		},
-	}, specs)
-	r.feeds, _ = r.engine.Serve(r.Catalog)
-	for _, feed := range r.feeds {
-		feed.Replace(nil, "0", feed.Mark())
-	}
+	r.Server = memapi.New(api.NewCatalog([]metav1.APIResource{*r.sets, *r.pods, *r.secrets}, nil), func() time.Time { return r.now })
+	r.stepper = enginetest.New(tb, r.Server, engine.Config{
+		Server: r, Record: func(*corev1.Event) { r.sent++ }, Decided: r.journal.add, DryRun: config.DryRun,
+	}, spec)
+	r.engine = r.stepper.Engine
 	r.engine.Lead()
 	r.run(0)
 	return r
@@ -96,25 +83,8 @@ func (r *journalRig) create(name string, replicas int32) {
 }
 
 func (r *journalRig) run(d time.Duration) {
-	for r.now = r.now.Add(d); ; {
-		for _, feed := range r.feeds {
-			history := r.History[api.KindOf(feed.Selection.Resource).GroupKind()]
-			for ; r.delivered[feed] < len(history); r.delivered[feed]++ {
-				obj, err := feed.Type.Decode(history[r.delivered[feed]].Object.JSON)
-				if err != nil {
-					r.tb.Fatal(err)
-				}
-				feed.Apply(api.Event{Type: history[r.delivered[feed]].Type, Object: obj})
-			}
-		}
-		tasks, _ := r.engine.Next(r.tb.Context())
-		if len(tasks) == 0 {
-			return
-		}
-		for _, task := range tasks {
-			task.Run()
-		}
-	}
+	r.now = r.now.Add(d)
+	r.stepper.Settle()
 }
 
 func (r *journalRig) expect(filter JournalFilter, want ...string) {

@@ -84,7 +84,7 @@ func describeType(goType reflect.Type) *api.Type {
 			New:     func() metav1.Object { return &corev1.Pod{} },
 			Compact: func(obj metav1.Object) metav1.Object { return compactPod(obj.(*corev1.Pod)) },
 			Read:    readPod,
-			Slim:    func(obj metav1.Object) metav1.Object { return slimPod(*obj.(*Pod)) },
+			Slim:    slim,
 		}
 	case Custom:
 		return &api.Type{Kind: sample.APIKind(), New: create, Compact: compact}
@@ -106,7 +106,11 @@ func as[T Object](item store.Item) T {
 	case **Cluster:
 		*target = &Cluster{*item.Object.(*metav1.ObjectMeta)}
 	default:
-		typed = item.Object.(T)
+		obj := item.Object
+		if foreign, ok := obj.(*foreignPod); ok {
+			obj = foreign.unpack()
+		}
+		typed = obj.(T)
 	}
 	return typed
 }

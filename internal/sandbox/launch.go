@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -93,9 +93,8 @@ func (s *sandbox) defaultFlags(given *options.Options) (flags []string) {
 	}
 	// The webhook's usual port may be another sandbox's. The replicas take this one in turn.
 	if !given.Given("vpa-webhook-url") && !given.Given("vpa-webhook-service") {
-		if free, err := net.Listen("tcp", "127.0.0.1:0"); err == nil {
-			flags = append(flags, "--vpa-webhook-listen="+free.Addr().String())
-			_ = free.Close()
+		if port, err := cluster.FreePort(); err == nil {
+			flags = append(flags, fmt.Sprint("--vpa-webhook-listen=127.0.0.1:", port))
 		}
 	}
 	return flags

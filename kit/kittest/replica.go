@@ -16,7 +16,6 @@ import (
 	"github.com/trimtab-project/trimtab/kit/internal/api"
 	"github.com/trimtab-project/trimtab/kit/internal/core"
 	"github.com/trimtab-project/trimtab/kit/internal/engine"
-	"github.com/trimtab-project/trimtab/kit/internal/meter"
 	"github.com/trimtab-project/trimtab/kit/internal/ranges"
 )
 
@@ -40,16 +39,16 @@ type replica struct {
 }
 
 type coroutine struct {
-	resume func() (struct{}, bool)
-	stop   func()
-	pause  func(struct{}) bool
+	resume        func() (struct{}, bool)
+	stop, advance func()
+	pause         func(struct{}) bool
 }
 
 func (s *schedule) newReplica() *replica {
 	r := &replica{Server: s.server, s: s}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.engine = engine.New(engine.Config{
-		Sharded: s.sharded, Server: r, Now: s.Now, Log: slog.New(faultFinder{s: s}), Meter: meter.New(s.specs),
+		Sharded: s.sharded, Server: r, Now: s.Now, Log: slog.New(faultFinder{s: s}), Meter: s.meter,
 		Record: func(*corev1.Event) {}, Stir: func() { r.stirred = true },
 		Suffix: func() string { return strconv.FormatInt(36*36*36*36+s.Rand.Int64N(35*36*36*36*36), 36) },
 		Parallel: func(n int, run func(int)) {
@@ -60,7 +59,7 @@ func (s *schedule) newReplica() *replica {
 	}, s.specs)
 	feeds, _ := r.engine.Serve(s.server.Catalog)
 	for _, feed := range feeds {
-		r.watches = append(r.watches, &simulatedWatch{s: s, feed: feed, demands: engine.Relist})
+		r.watches = append(r.watches, s.newWatch(feed))
 	}
 	return r
 }
@@ -77,18 +76,21 @@ func (r *replica) stop() {
 	r.tasks = nil
 }
 
-func (r *replica) possibleMoves() (moves []func(), wake time.Time) {
+// addMoves appends what the replica could do next.
+func (r *replica) addMoves(moves []func()) (_ []func(), wake time.Time) {
 	if r.stirred || !r.wake.IsZero() && !r.s.now.Before(r.wake) {
 		r.dispatch()
 	}
 	wake = r.wake
 	for _, task := range r.tasks {
-		moves = append(moves, func() { r.advance(task) })
+		moves = append(moves, task.advance)
 	}
 	for _, w := range r.watches {
-		if w.behind() && r.s.now.Before(w.heldUntil) {
+		switch {
+		case !w.behind():
+		case r.s.now.Before(w.heldUntil):
 			wake = core.Earliest(wake, w.heldUntil)
-		} else if w.behind() {
+		default:
 			moves = append(moves, w.advance)
 		}
 	}
@@ -101,6 +103,7 @@ func (r *replica) dispatch() {
 	tasks, r.wake = r.engine.Next(r.ctx)
 	for _, task := range tasks {
 		c := &coroutine{}
+		c.advance = func() { r.advance(c) }
 		c.resume, c.stop = iter.Pull(func(pause func(struct{}) bool) {
 			c.pause = pause
 			task.Run()

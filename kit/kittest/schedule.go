@@ -8,12 +8,14 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/trimtab-project/trimtab/kit"
 	"github.com/trimtab-project/trimtab/kit/internal/api"
 	"github.com/trimtab-project/trimtab/kit/internal/core"
 	"github.com/trimtab-project/trimtab/kit/internal/memapi"
+	"github.com/trimtab-project/trimtab/kit/internal/meter"
 	"github.com/trimtab-project/trimtab/kit/internal/ranges"
 	"github.com/trimtab-project/trimtab/kit/internal/store"
 )
@@ -37,6 +39,10 @@ type schedule struct {
 	*Cluster
 	scenario Scenario
 	specs    []*core.Spec
+	meter    *meter.Meter
+	decoded  map[decoding]metav1.Object
+	// lastMoves lends its room to the next.
+	lastMoves []func()
 
 	leader, standby *replica
 	// Under sharding the standby works too. Moving has the ranges that no one holds.
@@ -72,7 +78,7 @@ func newSchedule(s Simulation, seed uint64) (*schedule, error) {
 	if s.Without == Barrier {
 		removeBarriers(specs, c.Rand)
 	}
-	return &schedule{Simulation: s, Cluster: c, specs: specs}, nil
+	return &schedule{Simulation: s, Cluster: c, specs: specs, meter: meter.New(specs), decoded: map[decoding]metav1.Object{}}, nil
 }
 
 func (s *schedule) run() (err error) {
@@ -150,9 +156,12 @@ func (s *schedule) check() error {
 
 // possibleMoves returns what could happen next, and when more could if nothing does.
 func (s *schedule) possibleMoves() (moves []func(), wake time.Time) {
+	moves = s.lastMoves[:0]
+	defer func() { s.lastMoves = moves }()
 	for _, r := range []*replica{s.leader, s.standby} {
-		more, at := r.possibleMoves()
-		moves, wake = append(moves, more...), core.Earliest(wake, at)
+		var at time.Time
+		moves, at = r.addMoves(moves)
+		wake = core.Earliest(wake, at)
 	}
 	if s.moving != 0 && !s.leader.engine.Working(s.moving) && !s.standby.engine.Working(s.moving) {
 		moves = append(moves, s.assign)

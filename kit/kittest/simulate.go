@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	seedFlag      = flag.Uint64("seed", 0, "replay the one schedule of a simulation that has this seed")
+	seedFlag      = flag.Uint64("seed", 0, "replay the schedule that has this seed, or with -schedules start from it")
 	schedulesFlag = flag.Int("schedules", 0, "how many schedules each simulation runs")
 )
 
@@ -90,11 +90,11 @@ func Simulate(t *testing.T, s Simulation) {
 func (s Simulation) Run() error {
 	first, count := uint64(1), cmp.Or(*schedulesFlag, s.Schedules, defaultSchedules)
 	if *seedFlag != 0 {
-		first, count = *seedFlag, 1
+		first, count = *seedFlag, cmp.Or(*schedulesFlag, 1)
 	}
 	for seed := first; seed < first+uint64(count); seed++ {
 		if trace, err := s.Replay(seed); err != nil {
-			if *seedFlag == 0 {
+			if count > 1 {
 				trace = trace[max(0, len(trace)-traceShown):]
 			}
 			return fmt.Errorf("%s\nseed %d: %w", strings.Join(trace, "\n"), seed, err)

@@ -16,6 +16,8 @@ import (
 type simulatedWatch struct {
 	s         *schedule
 	feed      *engine.Feed
+	history   *[]memapi.Change
+	selector  fields.Selector
 	demands   engine.Demand
 	delivered int
 	heldUntil time.Time
@@ -25,12 +27,13 @@ type simulatedWatch struct {
 	list func()
 }
 
-func (w *simulatedWatch) history() []memapi.Change {
-	return w.s.server.History[api.KindOf(w.feed.Selection.Resource).GroupKind()]
+func (s *schedule) newWatch(feed *engine.Feed) *simulatedWatch {
+	history := s.server.History(api.KindOf(feed.Selection.Resource).GroupKind())
+	return &simulatedWatch{s: s, feed: feed, history: history, selector: fields.ParseSelectorOrDie(feed.Selection.Fields), demands: engine.Relist}
 }
 
 func (w *simulatedWatch) behind() bool {
-	return w.demands != 0 || w.feed.Wanted() || w.list != nil || w.proving || w.delivered < len(w.history())
+	return w.demands != 0 || w.feed.Wanted() || w.list != nil || w.proving || w.delivered < len(*w.history)
 }
 
 func (w *simulatedWatch) advance() {
@@ -49,10 +52,10 @@ func (w *simulatedWatch) advance() {
 	case w.demands&engine.Prove != 0:
 		w.demands, w.proving = 0, true
 		w.feed.Expect(s.server.Version(), w.feed.Mark())
-	case w.delivered < len(w.history()):
-		change := w.history()[w.delivered]
+	case w.delivered < len(*w.history):
+		change := (*w.history)[w.delivered]
 		w.delivered++
-		if w.selects(change.Object) {
+		if change.Object.Matches(w.selector) {
 			w.feed.Apply(api.Event{Type: change.Type, Object: w.decode(change.Object)})
 		}
 	default:
@@ -66,22 +69,32 @@ func (w *simulatedWatch) readList() {
 	mark, version := w.feed.Mark(), w.s.server.Version()
 	var objects []metav1.Object
 	for _, stored := range w.s.server.All(api.KindOf(w.feed.Selection.Resource).GroupKind(), "") {
-		if w.selects(stored) {
+		if stored.Matches(w.selector) {
 			objects = append(objects, w.decode(stored))
 		}
 	}
-	w.demands, w.delivered = 0, len(w.history())
+	w.demands, w.delivered = 0, len(*w.history)
 	w.list = func() { w.feed.Replace(objects, version, mark) }
 }
 
-func (w *simulatedWatch) selects(obj *memapi.Object) bool {
-	return obj.Matches(fields.ParseSelectorOrDie(w.feed.Selection.Fields))
+// decoding is one version of an object, as one type.
+type decoding struct {
+	stored *memapi.Object
+	as     *api.Type
 }
 
+// decode gives all replicas the same value, which nothing may modify.
 func (w *simulatedWatch) decode(stored *memapi.Object) metav1.Object {
-	obj, err := w.feed.Type.Decode(stored.JSON)
-	if err != nil {
-		panic(err)
+	key := decoding{stored, w.feed.Type}
+	obj := w.s.decoded[key]
+	if obj == nil {
+		var err error
+		if obj, err = w.feed.Type.Decode(stored.JSON); err != nil {
+			panic(err)
+		}
+		if !w.s.sharded { // A shard's decoding depends on its ranges.
+			w.s.decoded[key] = obj
+		}
 	}
 	return obj
 }

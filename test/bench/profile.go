@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"time"
@@ -24,19 +23,15 @@ type profiler struct {
 }
 
 func newProfiler(c *cluster.Cluster, stem string) (*profiler, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	_, port, err := net.SplitHostPort(listener.Addr().String())
-	if err := errors.Join(err, listener.Close(), os.MkdirAll(filepath.Dir(stem), 0o755)); err != nil {
+	port, err := cluster.FreePort()
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(stem), 0o755)); err != nil {
 		return nil, err
 	}
 	config := c.Config()
-	config.Host, config.Timeout = "https://127.0.0.1:"+port, time.Hour
+	config.Host, config.Timeout = fmt.Sprint("https://127.0.0.1:", port), time.Hour
 	serving := filepath.Join(c.Dir, "pki", "apiserver")
 	return &profiler{
-		flags:  []string{"--secure-port=" + port, "--tls-cert-file=" + serving + ".crt", "--tls-private-key-file=" + serving + ".key"},
+		flags:  []string{fmt.Sprint("--secure-port=", port), "--tls-cert-file=" + serving + ".crt", "--tls-private-key-file=" + serving + ".key"},
 		client: discovery.NewDiscoveryClientForConfigOrDie(config).RESTClient(),
 		stem:   stem,
 	}, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
@@ -57,8 +58,9 @@ func shards(ctx context.Context, t *trial) error {
 		replicas, flags = 3, []string{"--sharding=namespace"}
 	}
 	var watched []*profiler
+	t.profiler = nil // Each replica has its own.
 	for i := range replicas {
-		port, err := newProfiler(t.cluster, "")
+		port, err := newProfiler(t.cluster, filepath.Join(t.profileDir, fmt.Sprint(t.row.name, "-", t.who, "-", i)))
 		if err == nil {
 			err = t.startManager(append(port.flags, flags...)...)
 		}
@@ -94,6 +96,9 @@ func shards(ctx context.Context, t *trial) error {
 	}
 	after, err := levelsOf(ctx, watched)
 	for i := range after {
+		if t.profileDir != "" {
+			err = errors.Join(err, watched[i].heap(ctx))
+		}
 		for name, value := range after[i] {
 			t.result.Figures[name] = max(t.result.Figures[name], value-before[i][name])
 		}

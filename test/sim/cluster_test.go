@@ -17,7 +17,7 @@ func deleteOptions(policy metav1.DeletionPropagation) metav1.DeleteOptions {
 }
 
 func TestGarbageCollection(t *testing.T) {
-	kittest.Simulate(t, simulation(t, func(w *world) kittest.Scenario {
+	simulate(t, func(w *world) kittest.Scenario {
 		owners := map[string]*corev1.ServiceAccount{}
 		family := func(name string, of ...string) func() {
 			return func() {
@@ -59,11 +59,11 @@ func TestGarbageCollection(t *testing.T) {
 				return check(!exists("doomed") && !exists("first") && accounts == 2, "garbage remains, or %d accounts are not the default and alive", accounts)
 			},
 		}
-	}))
+	})
 }
 
 func TestNoVolumeIsGivenTwiceOrReleasedWrongly(t *testing.T) {
-	kittest.Simulate(t, simulation(t, func(w *world) kittest.Scenario {
+	simulate(t, func(w *world) kittest.Scenario {
 		var steps []func()
 		for i := range 4 {
 			steps = append(steps, func() {
@@ -93,11 +93,11 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`, i)
 			Always:  func() error { _, err := bound(); return err },
 			Finally: func() error { n, _ := bound(); return check(n == 4, "%d claims are bound", n) },
 		}
-	}))
+	})
 }
 
 func TestNoCIDRIsGivenTwice(t *testing.T) {
-	kittest.Simulate(t, simulation(t, func(w *world) kittest.Scenario {
+	simulate(t, func(w *world) kittest.Scenario {
 		var steps []func()
 		for i := range 4 {
 			steps = append(steps, func() {
@@ -121,5 +121,5 @@ func TestNoCIDRIsGivenTwice(t *testing.T) {
 			Always:  func() error { _, err := given(); return err },
 			Finally: func() error { cidrs, _ := given(); return check(len(cidrs) == 7, "%d nodes have a range", len(cidrs)) },
 		}
-	}))
+	})
 }

@@ -77,10 +77,10 @@ spec: {type: ClusterIP, clusterIP: 10.96.0.9, ipFamilies: [IPv4], selector: {app
 	}
 }
 
-func TestRollout(t *testing.T) { kittest.Simulate(t, simulation(t, rollout)) }
+func TestRollout(t *testing.T) { simulate(t, rollout) }
 
 func TestStatefulSet(t *testing.T) {
-	kittest.Simulate(t, simulation(t, func(w *world) kittest.Scenario {
+	simulate(t, func(w *world) kittest.Scenario {
 		set := create[appsv1.StatefulSet](w, `
 metadata: {namespace: default, name: web}
 spec:
@@ -113,11 +113,11 @@ spec:
 			},
 			Finally: func() error { return onImage(w.ready(), "v1", 2) },
 		}
-	}))
+	})
 }
 
 func TestDaemonSet(t *testing.T) {
-	kittest.Simulate(t, simulation(t, func(w *world) kittest.Scenario {
+	simulate(t, func(w *world) kittest.Scenario {
 		set := create[appsv1.DaemonSet](w, `
 metadata: {namespace: default, name: web}
 spec:
@@ -132,7 +132,7 @@ spec:
 			},
 			Finally: func() error { return onImage(w.ready(), "v1", 4) },
 		}
-	}))
+	})
 }
 
 func job(w *world) kittest.Scenario {
@@ -170,7 +170,7 @@ spec:
 	}
 }
 
-func TestJob(t *testing.T) { kittest.Simulate(t, simulation(t, job)) }
+func TestJob(t *testing.T) { simulate(t, job) }
 
 func TestChecksFailWithoutEachGuarantee(t *testing.T) {
 	for _, c := range []struct {

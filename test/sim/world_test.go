@@ -25,6 +25,11 @@ type world struct {
 	ended map[corev1.PodPhase]int32
 }
 
+func simulate(t *testing.T, scenario func(*world) kittest.Scenario) {
+	t.Parallel()
+	kittest.Simulate(t, simulation(t, scenario))
+}
+
 func simulation(t *testing.T, scenario func(*world) kittest.Scenario) kittest.Simulation {
 	o, err := options.Parse([]string{"--node-monitor-grace-period=1000h", "--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/21"})
 	if err != nil {

@@ -66,38 +66,14 @@ func (t *Type) decodeMessage(message []byte) (metav1.Object, error) {
 		return t.Read(message)
 	}
 	obj := t.New()
-	target, ok := obj.(protobufMessage)
-	if !ok {
-		return nil, fmt.Errorf("the server sent protobuf, which %T cannot read", obj)
+	target, err := asMessage(obj)
+	if err == nil {
+		err = UnmarshalLean(message, target)
 	}
-	if err := UnmarshalLean(message, target); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return t.Compact(obj), nil
-}
-
-func (t *Type) decodeJSONList(data []byte) ([]metav1.Object, metav1.ListMeta, error) {
-	raw, list, err := SplitJSONList(data)
-	if err != nil {
-		return nil, list, err
-	}
-	items := make([]metav1.Object, len(raw))
-	for i, item := range raw {
-		if items[i], err = t.Decode(item); err != nil {
-			return nil, list, err
-		}
-	}
-	return items, list, nil
-}
-
-// SplitJSONList returns the items of a JSON list, undecoded.
-func SplitJSONList(data []byte) ([]json.RawMessage, metav1.ListMeta, error) {
-	var list struct {
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}
-	err := json.Unmarshal(data, &list)
-	return list.Items, list.Metadata, err
 }
 
 // Unmarshal reads one object, JSON or protobuf, as it is.
@@ -109,15 +85,18 @@ func Unmarshal[T any](data []byte, into T) error {
 	if err != nil {
 		return err
 	}
-	return unmarshalProtobuf(message, into)
-}
-
-func unmarshalProtobuf[T any](message []byte, into T) error {
-	target, ok := any(into).(protobufMessage)
-	if !ok {
-		return fmt.Errorf("the server sent protobuf, which %T cannot read", into)
+	target, err := asMessage(into)
+	if err != nil {
+		return err
 	}
 	return target.Unmarshal(message)
+}
+
+func asMessage[T any](obj T) (protobufMessage, error) {
+	if target, ok := any(obj).(protobufMessage); ok {
+		return target, nil
+	}
+	return nil, fmt.Errorf("the server sent protobuf, which %T cannot read", obj)
 }
 
 // openEnvelope returns the message inside a runtime.Unknown without copying it.

@@ -34,11 +34,7 @@ func (t *Type) Page(ctx context.Context, server Server, req Request) (items []me
 func (t *Type) readList(from io.Reader) (items []metav1.Object, list metav1.ListMeta, err error) {
 	body := bufio.NewReader(from)
 	if magic, _ := body.Peek(len(protobufMagic)); !bytes.Equal(magic, protobufMagic) {
-		data, err := io.ReadAll(body)
-		if err != nil {
-			return nil, list, err
-		}
-		return t.decodeJSONList(data)
+		return t.readJSONList(body)
 	}
 	_, _ = body.Discard(len(protobufMagic))
 	content, err := openStream(body)
@@ -52,8 +48,8 @@ func (t *Type) readList(from io.Reader) (items []metav1.Object, list metav1.List
 			break
 		}
 		number, size, err := readFieldHead(fields)
-		if err == nil && size > maxFrame {
-			err = fmt.Errorf("an item of %d bytes is too large", size)
+		if err == nil && size > maxObject {
+			err = ErrTooLarge
 		}
 		if err == nil {
 			value = slices.Grow(value[:0], int(size))[:size]
@@ -72,6 +68,21 @@ func (t *Type) readList(from io.Reader) (items []metav1.Object, list metav1.List
 	}
 	_, err = io.Copy(io.Discard, body) // To the end, so that the connection is kept.
 	return items, list, err
+}
+
+func (t *Type) readJSONList(body io.Reader) (items []metav1.Object, list metav1.ListMeta, err error) {
+	list, err = EachJSONItem(body, func(item []byte) error {
+		obj, err := t.Decode(item)
+		items = append(items, obj)
+		return err
+	})
+	if err == nil {
+		_, err = io.Copy(io.Discard, body)
+	}
+	if err != nil {
+		return nil, list, fmt.Errorf("read a list: %w", err)
+	}
+	return items, list, nil
 }
 
 // openStream skips to the message inside a runtime.Unknown.

@@ -3,7 +3,6 @@ package api
 import (
 	"bufio"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
@@ -16,8 +15,10 @@ import (
 )
 
 const (
-	// maxFrame is far above the largest object that etcd stores.
-	maxFrame = 64 << 20
+	// A watch that has brought busyBytes gets a buffer of busyBuffer: each read of an
+	// HTTP/2 body costs a write that acknowledges it.
+	busyBytes  = 4 << 20
+	busyBuffer = 64 << 10
 
 	eventTypeField   = 1
 	eventObjectField = 2
@@ -61,7 +62,7 @@ func (t *Type) DecodeWatch(body io.Reader) iter.Seq2[Event, error] {
 func frames(body *bufio.Reader) func() (watch.EventType, []byte, error) {
 	// A protobuf frame that began with this byte would be 2 GB long.
 	if first, err := body.Peek(1); err == nil && first[0] == '{' {
-		decoder := json.NewDecoder(body)
+		decoder := newJSONStream(body)
 		return func() (watch.EventType, []byte, error) {
 			var event metav1.WatchEvent
 			err := decoder.Decode(&event)
@@ -71,14 +72,18 @@ func frames(body *bufio.Reader) func() (watch.EventType, []byte, error) {
 		return func() (watch.EventType, []byte, error) { return "", nil, err }
 	}
 	var frame []byte
+	brought := 0
 	return func() (kind watch.EventType, data []byte, err error) {
+		if brought += len(frame); brought >= busyBytes && body.Size() < busyBuffer {
+			body = bufio.NewReaderSize(body, busyBuffer)
+		}
 		var header [4]byte
 		if _, err := io.ReadFull(body, header[:]); err != nil {
 			return "", nil, err
 		}
 		size := int(binary.BigEndian.Uint32(header[:]))
-		if size > maxFrame {
-			return "", nil, fmt.Errorf("a watch event of %d bytes is too large", size)
+		if size > maxObject {
+			return "", nil, ErrTooLarge
 		}
 		frame = slices.Grow(frame[:0], size)[:size]
 		if _, err := io.ReadFull(body, frame); err != nil {

@@ -5,8 +5,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/trimtab-project/trimtab/kit/internal/share"
 )
 
 // Type says how the objects of one Go type are read and kept.
@@ -23,21 +21,6 @@ type Type struct {
 	Form Form
 	// Whole is set when a kept object has every field, and so may be written back.
 	Whole bool
-}
-
-// Metadata reads any kind as no more than its identity, owners and finalizers.
-var Metadata = &Type{
-	New:  func() metav1.Object { return &metav1.PartialObjectMetadata{} },
-	Form: AsMetadata,
-	Compact: func(obj metav1.Object) metav1.Object {
-		m := &obj.(*metav1.PartialObjectMetadata).ObjectMeta
-		return &metav1.ObjectMeta{
-			Name: m.Name, Namespace: share.String(m.Namespace), UID: m.UID, ResourceVersion: m.ResourceVersion,
-			CreationTimestamp: m.CreationTimestamp, DeletionTimestamp: m.DeletionTimestamp,
-			DeletionGracePeriodSeconds: m.DeletionGracePeriodSeconds,
-			OwnerReferences:            m.OwnerReferences, Finalizers: m.Finalizers,
-		}
-	},
 }
 
 // Version is a resourceVersion as a number. It is zero for the rare aggregated

@@ -36,8 +36,8 @@ type controller struct {
 	// shift is nil until it is ready and it is on duty.
 	shift *shift
 
-	// recent has the keys woken without a shift, in two generations. A value is
-	// the last state of a deleted object.
+	// recent has the keys woken through a relation, or deleted, without a shift, in
+	// two generations. A value is the last state of a deleted object.
 	recent        [2]map[store.Key]store.Item
 	recentRotated time.Time
 
@@ -121,7 +121,9 @@ func (c *controller) noticeOwn(table *store.Table, change store.Change, priority
 		return
 	}
 	if c.shift == nil {
-		c.remember(key, gone, now)
+		if gone.Object != nil { // The table itself knows when any other changed.
+			c.remember(key, gone, now)
+		}
 		return
 	}
 	if gone.Object != nil {
@@ -143,7 +145,7 @@ func (c *controller) remember(key store.Key, gone store.Item, now time.Time) {
 }
 
 // begin starts a shift: first what changed lately, then everything.
-func (c *controller) begin(now time.Time) {
+func (c *controller) begin(feeds map[*store.Table]*Feed, now time.Time) {
 	c.shift = newShift(c)
 	clear(c.triggers)
 	for _, recent := range c.recent {
@@ -155,11 +157,22 @@ func (c *controller) begin(now time.Time) {
 		}
 	}
 	c.recent = [2]map[store.Key]store.Item{}
-	c.wakeAll(ranges.All, now)
+	for _, key := range c.keysIn(ranges.All) {
+		priority, seen := queue.Routine, key.Table.SeenAt(key.Namespace, key.Name)
+		if feed := feeds[key.Table]; feed != nil && seen.After(feed.firstListed) && now.Sub(seen) <= recentFor {
+			priority = queue.Changed
+		}
+		c.shift.add(key, priority, now)
+	}
 }
 
 func (c *controller) wakeAll(in ranges.Set, now time.Time) {
-	var keys []store.Key
+	for _, key := range c.keysIn(in) {
+		c.shift.add(key, queue.Routine, now)
+	}
+}
+
+func (c *controller) keysIn(in ranges.Set) (keys []store.Key) {
 	for _, table := range c.Tables(c.Spec.Primary) {
 		for obj := range table.All() {
 			if item := (store.Item{Table: table, Object: obj}); in.Has(obj.GetNamespace()) && c.handles(item) {
@@ -168,9 +181,7 @@ func (c *controller) wakeAll(in ranges.Set, now time.Time) {
 		}
 	}
 	slices.SortFunc(keys, compareKeys)
-	for _, key := range keys {
-		c.shift.add(key, queue.Routine, now)
-	}
+	return keys
 }
 
 // handles takes a panic for a yes, so that the object's own task reports it.

@@ -2,14 +2,11 @@ package engine
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/trimtab-project/trimtab/kit/internal/api"
 	"github.com/trimtab-project/trimtab/kit/internal/queue"
 	"github.com/trimtab-project/trimtab/kit/internal/ranges"
-	"github.com/trimtab-project/trimtab/kit/internal/store"
 )
 
 // duty is what this replica is in charge of. The leader runs every controller,
@@ -21,8 +18,10 @@ type duty struct {
 	// stored ranges are kept in full. Of those, gaining ones await a list begun
 	// after gainedMark, and working ones have had it, at workingSince.
 	stored, gaining, working ranges.Set
-	gainedMark               uint64
-	workingSince             [ranges.Count]time.Time
+	// decoded is stored, for those who hold no lock.
+	decoded      atomic.Uint32
+	gainedMark   uint64
+	workingSince [ranges.Count]time.Time
 }
 
 // Lead lets the leader's controllers decide, each as soon as its tables are
@@ -64,6 +63,7 @@ func (e *Engine) Leading() bool { return e.running(func(t *Task) bool { return !
 // kept, and their last holder's writes must be seen.
 func (e *Engine) Gain(set ranges.Set) {
 	e.change(func(now time.Time) {
+		e.decoded.Or(uint32(set)) // Before the mark, so that a list that counts is decoded whole.
 		e.stored, e.gaining, e.gainedMark = e.stored|set, e.gaining|set, e.sequence.Add(1)
 		for _, feed := range e.shardFeeds() {
 			feed.demand(Relist)
@@ -77,6 +77,7 @@ func (e *Engine) Gain(set ranges.Set) {
 func (e *Engine) Withdraw(set ranges.Set) {
 	e.change(func(now time.Time) {
 		e.stored, e.gaining, e.working = e.stored&^set, e.gaining&^set, e.working&^set
+		e.decoded.Store(uint32(e.stored))
 		e.cancelOffDuty()
 		for _, c := range e.controllers {
 			if c.sharded && c.shift != nil {
@@ -135,20 +136,6 @@ func (d *duty) sinceFor(c *controller, namespace string) time.Time {
 		}
 	}
 	return d.since
-}
-
-// admit returns what a table keeps of an object: nothing or less, if the object
-// is another replica's.
-func (e *Engine) admit(table *store.Table, obj metav1.Object) metav1.Object {
-	switch {
-	case !e.Sharded || !table.Resource.Namespaced || table.Type == api.Metadata || e.stored.Has(obj.GetNamespace()):
-		return obj
-	case table.Partial:
-		return nil
-	case table.Type.Slim != nil:
-		return table.Type.Slim(obj)
-	}
-	return obj
 }
 
 // shardFeeds returns the feeds of the namespaced kinds that sharded controllers name.

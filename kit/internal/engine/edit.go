@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -102,13 +103,13 @@ func (t *Task) editLiveCopy(ctx context.Context, a *core.Action, version string)
 	if err != nil {
 		return nil, err
 	}
-	items, _, err := api.SplitJSONList(data)
-	if err != nil {
+	var item []byte
+	if _, err := api.EachJSONItem(bytes.NewReader(data), func(found []byte) error { item = bytes.Clone(found); return nil }); err != nil {
 		return nil, err
-	} else if len(items) == 0 {
+	} else if item == nil {
 		return nil, apierrors.NewNotFound(api.NameOf(a.Resource), name)
 	}
-	if live, err := api.Metadata.Decode(items[0]); err != nil {
+	if live, err := api.Metadata.Decode(item); err != nil {
 		return nil, err
 	} else if live.GetResourceVersion() != version {
 		return nil, apierrors.NewConflict(api.NameOf(a.Resource), name, errors.New("the object has been modified"))
@@ -118,9 +119,9 @@ func (t *Task) editLiveCopy(ctx context.Context, a *core.Action, version string)
 		return nil, err
 	}
 	if a.Strategic {
-		data, err = strategicpatch.StrategicMergePatch(items[0], patch, a.After)
+		data, err = strategicpatch.StrategicMergePatch(item, patch, a.After)
 	} else {
-		data, err = jsonpatch.MergePatch(items[0], patch)
+		data, err = jsonpatch.MergePatch(item, patch)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("applying the edit: %w", err)

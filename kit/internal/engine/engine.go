@@ -76,9 +76,13 @@ func New(config Config, specs []*core.Spec) *Engine {
 	return e
 }
 
-// change runs edit with the engine to itself.
+// change runs edit with the engine to itself, and stirs.
 func (e *Engine) change(edit func(now time.Time)) {
 	defer e.Stir()
+	e.exclusively(edit)
+}
+
+func (e *Engine) exclusively(edit func(now time.Time)) {
 	e.data.Lock()
 	defer e.data.Unlock()
 	e.mu.Lock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -18,10 +17,9 @@ import (
 
 	"github.com/trimtab-project/trimtab/kit"
 	"github.com/trimtab-project/trimtab/kit/internal/api"
-	"github.com/trimtab-project/trimtab/kit/internal/core"
 	"github.com/trimtab-project/trimtab/kit/internal/engine"
+	"github.com/trimtab-project/trimtab/kit/internal/enginetest"
 	"github.com/trimtab-project/trimtab/kit/internal/memapi"
-	"github.com/trimtab-project/trimtab/kit/internal/meter"
 )
 
 type set = *appsv1.ReplicaSet
@@ -33,16 +31,12 @@ var (
 	because = kit.Because("Test", "the test says so")
 )
 
-// rig steps an engine by hand, so that a test can say exactly what happens when.
+// rig is one controller of ReplicaSets, and what it has written.
 type rig struct {
 	*memapi.Server
-	t         *testing.T
-	engine    *engine.Engine
-	now       time.Time
-	feeds     []*engine.Feed
-	delivered map[*engine.Feed]int
-	// held keeps the pod watch from delivering; refuse fails requests.
-	held   bool
+	*enginetest.Stepper
+	t      *testing.T
+	now    time.Time
 	refuse func(api.Request) error
 	// loseReplies lets writes land, and reports a timeout.
 	loseReplies    bool
@@ -56,24 +50,12 @@ func newRig(t *testing.T, c kit.Controller[set]) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{t: t, now: time.Unix(1000, 0), delivered: map[*engine.Feed]int{}, refuse: func(api.Request) error { return nil }}
+	r := &rig{t: t, now: time.Unix(1000, 0), refuse: func(api.Request) error { return nil }}
 	r.Server = memapi.New(api.NewCatalog([]metav1.APIResource{*sets, *podsAPI}, nil), func() time.Time { return r.now })
-	names, specs := 0, []*core.Spec{spec}
-	r.engine = engine.New(engine.Config{
-		Server: r, Now: r.Now, Log: slog.New(slog.DiscardHandler), Meter: meter.New(specs), Stir: func() {},
-		Record: func(e *corev1.Event) { r.events = append(r.events, e.InvolvedObject.Name+" "+e.Reason+": "+e.Message) },
-		Suffix: func() string { names++; return fmt.Sprint(names) },
-		Parallel: func(n int, run func(int)) {
-			for i := range n {
-				run(i)
-			}
-		},
-	}, specs)
-	r.feeds, _ = r.engine.Serve(r.Catalog)
-	for _, feed := range r.feeds {
-		feed.Replace(nil, "0", feed.Mark())
-	}
-	r.engine.Lead()
+	r.Stepper = enginetest.New(t, r.Server, engine.Config{
+		Server: r, Record: func(e *corev1.Event) { r.events = append(r.events, e.InvolvedObject.Name+" "+e.Reason+": "+e.Message) },
+	}, spec)
+	r.Engine.Lead()
 	return r
 }
 
@@ -101,26 +83,7 @@ func (r *rig) create(name string, replicas int32) {
 // run lets d pass, and then does all that can be done.
 func (r *rig) run(d time.Duration) {
 	r.now = r.now.Add(d)
-	for range 1000 {
-		for _, feed := range r.feeds {
-			history := r.History[api.KindOf(feed.Selection.Resource).GroupKind()]
-			for ; r.delivered[feed] < len(history) && (!r.held || feed.Name() != "pods"); r.delivered[feed]++ {
-				obj, err := feed.Type.Decode(history[r.delivered[feed]].Object.JSON)
-				if err != nil {
-					r.t.Fatal(err)
-				}
-				feed.Apply(api.Event{Type: history[r.delivered[feed]].Type, Object: obj})
-			}
-		}
-		tasks, _ := r.engine.Next(r.t.Context())
-		if len(tasks) == 0 {
-			return
-		}
-		for _, task := range tasks {
-			task.Run()
-		}
-	}
-	r.t.Fatal("the engine never comes to rest")
+	r.Settle()
 }
 
 func (r *rig) expectWrites(n int, want string) {
@@ -169,19 +132,19 @@ func TestABatchCostsOneEvent(t *testing.T) {
 
 func TestFenceNeverExpiresButDemandsAList(t *testing.T) {
 	r := newRig(t, kit.Controller[set]{Decide: scale})
-	r.held = true
+	r.Held = "pods"
 	r.create("web", 2)
 	r.run(0)
 	r.run(time.Hour)
 	r.expectWrites(2, "create pods")
-	if demands := r.feeds[1].Demands(); demands != engine.Relist {
+	if demands := r.Feeds[1].Demands(); demands != engine.Relist {
 		t.Errorf("the pod feed has demands %b, want a relist", demands)
 	}
 }
 
 func TestNothingIsDecidedOnTablesFromBothSidesOfARestore(t *testing.T) {
 	r := newRig(t, kit.Controller[set]{Decide: scale})
-	setsFeed, podsFeed := r.feeds[0], r.feeds[1]
+	setsFeed, podsFeed := r.Feeds[0], r.Feeds[1]
 	podsFeed.Lost()
 	r.create("web", 1)
 	r.run(0)
@@ -245,14 +208,14 @@ func TestWriteWhoseReplyIsLostIsSeenByTheNextDecision(t *testing.T) {
 			}})
 			r.create("web", 1)
 			r.run(0)
-			armed, r.held, r.loseReplies = true, true, true
+			armed, r.Held, r.loseReplies = true, "pods", true
 			for range 5 {
 				r.run(time.Second)
 			}
 			if decisions != 1 {
 				t.Fatalf("%d decisions before the watch showed the write, want only the one that made it", decisions)
 			}
-			r.held = false
+			r.Held = ""
 			if r.run(0); decisions == 1 {
 				t.Error("no decision after the watch showed the write")
 			}
@@ -352,12 +315,12 @@ func TestInterimStatusWaitsOnlyUnderLoadAndNotForever(t *testing.T) {
 
 func TestGroupSeesTheWritesOfTheKeyBefore(t *testing.T) {
 	r := newRig(t, kit.Controller[set]{Decide: scale, Group: func(set) string { return "all" }})
-	r.held = true
+	r.Held = "pods"
 	r.create("a", 1)
 	r.create("b", 1)
 	r.run(0)
 	r.expectWrites(1, "create pods")
-	r.held = false
+	r.Held = ""
 	r.run(0)
 	r.expectWrites(1, "create pods")
 }
@@ -372,4 +335,22 @@ func TestStallIsRecordedOnce(t *testing.T) {
 	r.run(0)
 	r.run(time.Minute)
 	r.expectEvents("web Test: the test says so")
+}
+
+func TestANewLeaderDecidesWhatChangedLatelyFirst(t *testing.T) {
+	var order []string
+	r := newRig(t, kit.Controller[set]{Workers: 1, Decide: func(_ kit.View, rs set) (p kit.Plan) {
+		order = append(order, rs.Name)
+		return p
+	}})
+	r.Engine.Resign()
+	r.create("a-long-ago", 0)
+	r.run(time.Second)
+	r.create("b-lately", 0)
+	r.run(time.Minute)
+	r.Engine.Lead()
+	r.run(0)
+	if want := []string{"b-lately", "a-long-ago"}; !slices.Equal(order, want) {
+		t.Errorf("decided %q, want %q", order, want)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/trimtab-project/trimtab/kit/internal/api"
+	"github.com/trimtab-project/trimtab/kit/internal/core"
 	"github.com/trimtab-project/trimtab/kit/internal/queue"
 	"github.com/trimtab-project/trimtab/kit/internal/ranges"
 	"github.com/trimtab-project/trimtab/kit/internal/store"
@@ -38,6 +39,10 @@ type Feed struct {
 	interrupt atomic.Pointer[func()]
 	demands   atomic.Uint32
 
+	// readers are the controllers that read the table.
+	readers []*controller
+	// firstListed is when the first list was applied. What arrived later is a change.
+	firstListed time.Time
 	// listedFrom is the sequence at which the last applied list began.
 	listedFrom uint64
 	// changedAt is the version of the last change: one that every watch of the
@@ -91,9 +96,12 @@ func (e *Engine) Serve(catalog *api.Catalog) (started, retired []*Feed) {
 		}
 		for _, table := range e.world.Watched() {
 			if e.feeds[table] == nil {
-				e.feeds[table] = &Feed{Type: table.Type, Selection: table.Selection(), engine: e, table: table}
+				e.feeds[table] = &Feed{Type: e.typeFor(table), Selection: table.Selection(), engine: e, table: table}
 				started = append(started, e.feeds[table])
 			}
+			e.feeds[table].readers = slices.DeleteFunc(slices.Clone(e.controllers), func(c *controller) bool {
+				return !slices.ContainsFunc(c.Spec.Inputs, func(input core.Input) bool { return c.Reads(input.Type, table) })
+			})
 		}
 		for _, c := range e.controllers {
 			c.noteMissing()
@@ -140,7 +148,7 @@ func (f *Feed) Replace(objects []metav1.Object, version string, mark uint64) {
 	f.update(func(e *Engine, now time.Time) {
 		first, priority := !f.table.Synced, queue.Changed
 		if first {
-			priority = queue.Routine
+			priority, f.firstListed = queue.Routine, now
 		}
 		kept := objects[:0]
 		for _, obj := range objects {
@@ -160,10 +168,12 @@ func (f *Feed) Replace(objects []metav1.Object, version string, mark uint64) {
 			f.doubtedAt = 0
 		}
 		e.reviewReadiness()
-		for _, c := range e.controllers {
+		for _, c := range f.readers {
 			for _, change := range changes {
 				c.notice(f.table, change, priority, now)
 			}
+		}
+		for _, c := range e.controllers {
 			if first && c.shift != nil && c.followsDiscovery() {
 				c.shift.rewakeAt = cmp.Or(c.shift.rewakeAt, now.Add(rewakeDelay))
 			}
@@ -172,32 +182,46 @@ func (f *Feed) Replace(objects []metav1.Object, version string, mark uint64) {
 	})
 }
 
-// Apply applies one event of the watch.
+// Apply applies one event of the watch. Most leave no task to start, and do not stir.
 func (f *Feed) Apply(event api.Event) {
-	f.update(func(e *Engine, now time.Time) {
-		f.table.Version = event.Object.GetResourceVersion()
-		var change store.Change
-		switch event.Type {
-		case watch.Added, watch.Modified:
-			if obj := e.admit(f.table, event.Object); obj != nil {
-				change = store.Change{Old: f.table.Put(obj, now), New: obj}
-			}
-		case watch.Deleted:
-			change.Old = f.table.Remove(event.Object.GetNamespace(), event.Object.GetName())
-		}
-		if event.Type != watch.Bookmark {
-			f.changedAt = api.Version(f.table.Version)
-		}
-		if change == (store.Change{}) {
+	e, stirring := f.engine, false
+	e.exclusively(func(now time.Time) {
+		if e.feeds[f.table] != f {
 			return
 		}
-		if f.table.Resource.Name != "leases" { // Heartbeats are no sign of work.
-			e.load.count(now)
+		doubted := f.doubtedAt != 0
+		change := f.store(event, now)
+		if change != (store.Change{}) {
+			if f.table.Resource.Name != "leases" { // Heartbeats are no sign of work.
+				e.load.count(now)
+			}
+			for _, c := range f.readers {
+				c.notice(f.table, change, queue.Changed, now)
+				stirring = stirring || c.shift != nil && c.shift.queue.Stirred()
+			}
 		}
-		for _, c := range e.controllers {
-			c.notice(f.table, change, queue.Changed, now)
-		}
+		f.reviewDoubt()
+		stirring = e.unpark(f.table, now) || stirring || doubted
 	})
+	if stirring {
+		e.Stir()
+	}
+}
+
+func (f *Feed) store(event api.Event, now time.Time) (change store.Change) {
+	f.table.Version = event.Object.GetResourceVersion()
+	switch event.Type {
+	case watch.Added, watch.Modified:
+		if obj := f.engine.admit(f.table, event.Object); obj != nil {
+			change = store.Change{Old: f.table.Put(obj, now), New: obj}
+		}
+	case watch.Deleted:
+		change.Old = f.table.Remove(event.Object.GetNamespace(), event.Object.GetName())
+	}
+	if event.Type != watch.Bookmark {
+		f.changedAt = api.Version(f.table.Version)
+	}
+	return change
 }
 
 func (f *Feed) update(edit func(e *Engine, now time.Time)) {

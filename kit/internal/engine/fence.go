@@ -85,8 +85,11 @@ func (e *Engine) open(f fence) bool {
 	return feed == nil || feed.listedFrom > f.sequence || f.shown(f.table)
 }
 
-// unpark moves on the keys that were waiting for table.
-func (e *Engine) unpark(table *store.Table, now time.Time) {
+// unpark moves on the keys that were waiting for table, and reports whether any did.
+func (e *Engine) unpark(table *store.Table, now time.Time) bool {
+	if e.parked[table] == nil {
+		return false
+	}
 	var opened []*keyState
 	e.parked[table] = slices.DeleteFunc(e.parked[table], func(state *keyState) bool {
 		open := e.open(state.fences[0])
@@ -102,6 +105,7 @@ func (e *Engine) unpark(table *store.Table, now time.Time) {
 		e.Meter.CacheLag(table.Resource.Name).Observe(now.Sub(state.parkedAt).Seconds())
 		e.park(state, now)
 	}
+	return len(opened) > 0
 }
 
 // chaseStuckFences has the tables listed anew that keys have waited on for too

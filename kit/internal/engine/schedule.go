@@ -26,7 +26,7 @@ func (e *Engine) Next(ctx context.Context) (tasks []*Task, again time.Time) {
 				continue
 			}
 			if c.shift == nil {
-				c.begin(now)
+				c.begin(e.feeds, now)
 			}
 			c.dropForeignTriggers()
 			if at := c.shift.rewakeAt; !at.IsZero() && !now.Before(at) {

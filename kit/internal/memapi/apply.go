@@ -48,7 +48,7 @@ func (s *Server) apply(req api.Request) ([]byte, error) {
 	if stored == nil {
 		req.Body = merged
 		data, err = s.create(req)
-	} else if merged, err = s.normalize(req, encode(merged)); err == nil {
+	} else if merged, err = s.normalize(req, merged.DeepCopy()); err == nil {
 		data, err = s.replace(req, stored, merged)
 	}
 	if now := s.Get(kindOf(req), req.Namespace, req.Name); err == nil && now != nil {

@@ -53,9 +53,8 @@ type Server struct {
 	Default func(*unstructured.Unstructured)
 	// PlainStatus has the kinds whose status is no subresource.
 	PlainStatus map[schema.GroupKind]bool
-	// History has every change of each kind, in order.
-	History map[schema.GroupKind][]Change
 
+	history map[schema.GroupKind]*[]Change
 	objects map[schema.GroupKind]map[place]*Object
 	version int
 	// owners has the managed fields of the objects that have been applied. They
@@ -67,13 +66,21 @@ type Server struct {
 func New(catalog *api.Catalog, now func() time.Time) *Server {
 	return &Server{
 		Now: now, Catalog: catalog,
-		History: map[schema.GroupKind][]Change{}, objects: map[schema.GroupKind]map[place]*Object{},
+		history: map[schema.GroupKind]*[]Change{}, objects: map[schema.GroupKind]map[place]*Object{},
 		owners: map[types.UID][]metav1.ManagedFieldsEntry{},
 	}
 }
 
 // Version is the resourceVersion of the latest change.
 func (s *Server) Version() string { return strconv.Itoa(s.version) }
+
+// History returns where every change of a kind is appended.
+func (s *Server) History(kind schema.GroupKind) *[]Change {
+	if s.history[kind] == nil {
+		s.history[kind] = new([]Change)
+	}
+	return s.history[kind]
+}
 
 // Skip uses up a version, as a change to some other kind would.
 func (s *Server) Skip() { s.version++ }
@@ -164,7 +171,8 @@ func (s *Server) record(change watch.EventType, u *unstructured.Unstructured) *O
 	s.version++
 	u.SetResourceVersion(s.Version())
 	obj, kind := &Object{Unstructured: u, JSON: encode(u)}, u.GroupVersionKind().GroupKind()
-	s.History[kind] = append(s.History[kind], Change{change, obj})
+	history := s.History(kind)
+	*history = append(*history, Change{change, obj})
 	return obj
 }
 
@@ -185,6 +193,9 @@ func (s *Server) list(req api.Request) ([]byte, error) {
 
 // Matches reports whether a field selector matches the object.
 func (o *Object) Matches(selector fields.Selector) bool {
+	if selector.Empty() {
+		return true
+	}
 	values := fields.Set{}
 	for _, term := range selector.Requirements() {
 		values[term.Field], _, _ = unstructured.NestedString(o.Object, strings.Split(term.Field, ".")...)

@@ -33,7 +33,7 @@ var (
 )
 
 func (s *Server) create(req api.Request) ([]byte, error) {
-	u, err := s.decodeBody(req)
+	u, err := decodeBody(req)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func (s *Server) create(req api.Request) ([]byte, error) {
 		u.Object["spec"] = map[string]any{"finalizers": []any{string(corev1.FinalizerKubernetes)}}
 		u.SetLabels(labels.Merge(u.GetLabels(), labels.Set{corev1.LabelMetadataName: u.GetName()}))
 	}
-	if u, err = s.normalize(req, encode(u)); err != nil {
+	if u, err = s.normalize(req, u); err != nil {
 		return nil, err
 	}
 	return s.Put(u).JSON, nil
@@ -150,41 +150,52 @@ func (s *Server) merge(req api.Request, stored, sent *unstructured.Unstructured)
 	return next
 }
 
-func (s *Server) edited(req api.Request, stored *Object) (*unstructured.Unstructured, error) {
+func (s *Server) edited(req api.Request, stored *Object) (sent *unstructured.Unstructured, err error) {
+	if req.Verb == api.Update {
+		sent, err = decodeBody(req)
+	} else {
+		sent, err = patched(req, stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.normalize(req, sent)
+}
+
+func patched(req api.Request, stored *Object) (*unstructured.Unstructured, error) {
 	var data []byte
 	var err error
-	switch {
-	case req.Verb == api.Update:
-		data, err = json.Marshal(req.Body)
-	case req.PatchType == types.StrategicMergePatchType:
+	if req.PatchType == types.StrategicMergePatchType {
 		var shape runtime.Object
 		if shape, err = scheme.Scheme.New(api.KindOf(req.Resource)); err == nil {
 			data, err = strategicpatch.StrategicMergePatch(stored.JSON, req.Patch, shape)
 		}
-	default:
+	} else {
 		data, err = jsonpatch.MergePatch(stored.JSON, req.Patch)
 	}
 	if err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	return s.normalize(req, data)
+	return decode(req, data)
 }
 
-func (s *Server) decodeBody(req api.Request) (*unstructured.Unstructured, error) {
-	data, err := json.Marshal(req.Body)
-	if err != nil {
-		return nil, err
+func decodeBody(req api.Request) (*unstructured.Unstructured, error) {
+	if _, untyped := req.Body.(runtime.Unstructured); untyped || !api.BuiltIn(req.Resource) {
+		data, err := json.Marshal(req.Body)
+		if err != nil {
+			return nil, apierrors.NewBadRequest(err.Error())
+		}
+		return decode(req, data)
 	}
-	return decode(req, data)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(req.Body)
+	u := &unstructured.Unstructured{Object: content}
+	u.SetGroupVersionKind(api.KindOf(req.Resource))
+	return u, err
 }
 
 // normalize defaults an object and passes it through its Go type, so that equal
 // objects are written alike.
-func (s *Server) normalize(req api.Request, data []byte) (*unstructured.Unstructured, error) {
-	u, err := decode(req, data)
-	if err != nil {
-		return nil, err
-	}
+func (s *Server) normalize(req api.Request, u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if s.Default != nil {
 		s.Default(u)
 	}

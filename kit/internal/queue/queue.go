@@ -32,6 +32,7 @@ type Queue[K comparable] struct {
 	depth   int
 	passed  int
 	tickets uint64
+	stirred bool
 	// most is the largest that items has been.
 	most int
 }
@@ -84,15 +85,21 @@ func (q *Queue[K]) AddAt(key K, due time.Time) {
 	case it.timerAt < 0:
 		it.due = due
 		heap.Push(&q.timers, it)
+		q.stirred = q.stirred || it.timerAt == 0
 	case due.Before(it.due):
 		it.due = due
 		heap.Fix(&q.timers, it.timerAt)
+		q.stirred = q.stirred || it.timerAt == 0
 	}
 }
+
+// Stirred reports whether a key has become ready, or the next time has moved up, since Advance.
+func (q *Queue[K]) Stirred() bool { return q.stirred }
 
 // Advance readies the keys whose time has come, and returns the next such
 // time, which is zero if there is none.
 func (q *Queue[K]) Advance(now time.Time) time.Time {
+	defer func() { q.stirred = false }()
 	for len(q.timers) > 0 {
 		if q.timers[0].due.After(now) {
 			return q.timers[0].due
@@ -166,6 +173,7 @@ func (q *Queue[K]) shrink() {
 
 func (q *Queue[K]) issue(it *item[K]) {
 	q.tickets++
+	q.stirred = true
 	it.ticket = q.tickets
 	q.ready[it.wanted].Push(q.flowOf(it.key), ticket[K]{it, it.ticket})
 }

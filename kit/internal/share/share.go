@@ -123,6 +123,13 @@ func Map(m map[string]string) map[string]string {
 	return dicts.Get(digest, m)
 }
 
+// OwnerKinds shares the kinds that references name, in place.
+func OwnerKinds(refs []metav1.OwnerReference) {
+	for i := range refs {
+		refs[i].APIVersion, refs[i].Kind = String(refs[i].APIVersion), String(refs[i].Kind)
+	}
+}
+
 // Meta shares what siblings have in common, and drops the managed fields: the
 // server keeps them when an update leaves them out.
 func Meta(obj metav1.Object) {

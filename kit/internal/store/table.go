@@ -72,13 +72,13 @@ type Table struct {
 	// Version is how far the watch has come: every earlier change is applied.
 	Version string
 
-	namespaces map[string]map[string]*entry
+	namespaces map[string]names
 	indexes    map[*Index]buckets
 }
 
 // NewTable returns an empty table.
 func NewTable(t *api.Type, fieldSelector string) *Table {
-	return &Table{Type: t, Fields: fieldSelector, namespaces: map[string]map[string]*entry{}, indexes: map[*Index]buckets{}}
+	return &Table{Type: t, Fields: fieldSelector, namespaces: map[string]names{}, indexes: map[*Index]buckets{}}
 }
 
 // Selection is what the table's watch asks for.
@@ -106,7 +106,7 @@ func SelectableFields(obj metav1.Object) fields.Set {
 
 // Get returns an object, or nil.
 func (t *Table) Get(namespace, name string) metav1.Object {
-	if e := t.namespaces[namespace][name]; e != nil {
+	if e := t.namespaces[namespace].get(name); e != nil {
 		return e.object
 	}
 	return nil
@@ -117,7 +117,7 @@ func (t *Table) Empty() bool { return len(t.namespaces) == 0 }
 
 // SeenAt returns when the stored version of an object arrived.
 func (t *Table) SeenAt(namespace, name string) time.Time {
-	if e := t.namespaces[namespace][name]; e != nil {
+	if e := t.namespaces[namespace].get(name); e != nil {
 		return time.Unix(0, e.seenAt)
 	}
 	return time.Time{}
@@ -126,7 +126,7 @@ func (t *Table) SeenAt(namespace, name string) time.Time {
 // In yields the objects of one namespace, in no order.
 func (t *Table) In(namespace string) iter.Seq[metav1.Object] {
 	return func(yield func(metav1.Object) bool) {
-		for _, e := range t.namespaces[namespace] {
+		for e := range t.namespaces[namespace].all() {
 			if !yield(e.object) {
 				return
 			}
@@ -159,17 +159,14 @@ func (t *Table) Sorted() []Item {
 
 // Put stores obj and returns what it replaced.
 func (t *Table) Put(obj metav1.Object, now time.Time) (old metav1.Object) {
-	names := t.namespaces[obj.GetNamespace()]
-	if names == nil {
-		names = map[string]*entry{}
-		t.namespaces[obj.GetNamespace()] = names
-	}
-	e := names[obj.GetName()]
+	neighbours := t.namespaces[obj.GetNamespace()]
+	e := neighbours.get(obj.GetName())
 	if e == nil {
-		e = &entry{}
-		names[obj.GetName()] = e
+		e = &entry{object: obj}
+		t.namespaces[obj.GetNamespace()] = neighbours.with(e)
+	} else {
+		old = e.object
 	}
-	old = e.object
 	e.object, e.seenAt = obj, now.UnixNano()
 	t.refile(e, old, obj)
 	return old
@@ -177,11 +174,11 @@ func (t *Table) Put(obj metav1.Object, now time.Time) (old metav1.Object) {
 
 // Remove drops an object and returns it, or nil.
 func (t *Table) Remove(namespace, name string) metav1.Object {
-	e := t.namespaces[namespace][name]
+	e := t.namespaces[namespace].get(name)
 	if e == nil {
 		return nil
 	}
-	if delete(t.namespaces[namespace], name); len(t.namespaces[namespace]) == 0 {
+	if t.namespaces[namespace] = t.namespaces[namespace].without(e); t.namespaces[namespace].empty() {
 		delete(t.namespaces, namespace)
 	}
 	t.refile(e, e.object, nil)

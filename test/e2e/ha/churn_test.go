@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -23,10 +22,7 @@ var churn = flag.Duration("churn", time.Hour, "how long to make and delete names
 
 func TestChurnLeavesNothingBehind(t *testing.T) {
 	e := newElection(t)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	e.Must(err)
-	port := listener.Addr().(*net.TCPAddr).Port
-	e.Must(listener.Close())
+	port := e.FreePort()
 	e.join(fmt.Sprint("--secure-port=", port), "--bind-address=127.0.0.1", "--authorization-always-allow-paths=/metrics,/debug/pprof/*")
 
 	rounds := 0

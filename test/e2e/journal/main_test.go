@@ -40,15 +40,15 @@ func TestMain(m *testing.M) {
 		go func() { _ = server.Serve(otlp) }()
 		context.AfterFunc(ctx, server.Stop)
 
-		free, err := net.Listen("tcp", "127.0.0.1:0")
+		port, err := cluster.FreePort()
 		if err != nil {
 			return err
 		}
-		managerURL = "https://" + free.Addr().String()
+		managerURL = fmt.Sprint("https://127.0.0.1:", port)
 		copy(flags, []string{
-			"--tracing-endpoint=" + otlp.Addr().String(), fmt.Sprint("--secure-port=", free.Addr().(*net.TCPAddr).Port), "--cert-dir=" + filepath.Join(c.Dir, "serving"),
+			"--tracing-endpoint=" + otlp.Addr().String(), fmt.Sprint("--secure-port=", port), "--cert-dir=" + filepath.Join(c.Dir, "serving"),
 		})
-		return free.Close()
+		return nil
 	}})
 }
 

@@ -121,7 +121,7 @@ func TestManifestsLetAnotherUserRunUnderItsOwnLease(t *testing.T) {
 	_, err := e.In("").TryKubectl(manifests(e, append(flags, "--as="+user)...), "apply", "--filename=-")
 	e.Must(err)
 
-	port := freePort(e)
+	port := e.FreePort()
 	e.RestartManager(append(flags, fmt.Sprint("--secure-port=", port), "--client-ca-file=",
 		"--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig)...)
 	e.Apply(replicaSet)
@@ -134,7 +134,7 @@ func TestRefusedLookupOfClientCAsStopsTheRun(t *testing.T) {
 	e := harness.New(t)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	e.Must(e.Cluster.WriteKubeconfig(kubeconfig, e.Cluster.URL, "stranger"))
-	flags := e.Cluster.ManagerFlags(fmt.Sprint("--secure-port=", freePort(e)), "--leader-elect=false", "--controllers=tokencleaner",
+	flags := e.Cluster.ManagerFlags(fmt.Sprint("--secure-port=", e.FreePort()), "--leader-elect=false", "--controllers=tokencleaner",
 		"--client-ca-file=", "--authentication-kubeconfig="+kubeconfig)
 	ctx, cancel := context.WithTimeout(e.Ctx, e.Timeout)
 	defer cancel()
@@ -147,7 +147,7 @@ func TestRefusedLookupOfClientCAsStopsTheRun(t *testing.T) {
 func TestUnreachableServerIsReportedAndRetried(t *testing.T) {
 	e := harness.Exclusive(t)
 	e.StopManager()
-	port, from, cut := freePort(e), len(e.ManagerLog()), e.Cut()
+	port, from, cut := e.FreePort(), len(e.ManagerLog()), e.Cut()
 	e.RestartManager(fmt.Sprint("--secure-port=", port))
 	awaitLog(e, from, "API server", "err=")
 	caller{}.await(e, port, "/healthz", http.StatusOK) // A restart by the kubelet would not help.

@@ -128,7 +128,7 @@ func kubeadmInit(e *harness.Env, dir string, port int) []string {
 
 func TestKubeadmsCommandStartsTrimtab(t *testing.T) {
 	e := harness.New(t)
-	dir, port := t.TempDir(), freePort(e)
+	dir, port := t.TempDir(), e.FreePort()
 	command := kubeadmInit(e, dir, port)
 
 	// A cluster takes the CAs and keys that it finds in its directory.

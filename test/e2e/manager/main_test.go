@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -67,14 +66,6 @@ func program(e *harness.Env, name string) string {
 	programs, err := kubebin.Ensure(e.Ctx, kubebin.Options{Also: []string{name}})
 	e.Must(err)
 	return programs[name]
-}
-
-func freePort(e *harness.Env) int {
-	e.T.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	e.Must(err)
-	e.Must(listener.Close())
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // caller is a client of the secure port. Like a kubelet's probe, it trusts any server.

@@ -37,7 +37,7 @@ func TestOnlyHealthIsOpen(t *testing.T) {
 	proxy.header = asMaster
 
 	for source, flags := range map[string][]string{"files": nil, "the cluster": {"--client-ca-file=", "--requestheader-client-ca-file="}} {
-		port := freePort(e)
+		port := e.FreePort()
 		e.RestartManager(append(flags, fmt.Sprint("--secure-port=", port))...)
 		for _, c := range []struct {
 			caller
@@ -68,7 +68,7 @@ func TestOnlyHealthIsOpen(t *testing.T) {
 
 func TestMetricsKeepTheirNames(t *testing.T) {
 	e := harness.Exclusive(t)
-	port := freePort(e)
+	port := e.FreePort()
 	e.RestartManager(fmt.Sprint("--secure-port=", port), "--controllers=replicaset,job,nodelifecycle", "--leader-elect=true", "--profiling=false")
 	e.Apply(replicaSet)
 	e.Apply(`{apiVersion: v1, kind: Node, metadata: {name: $NS}}`)
@@ -97,7 +97,7 @@ func TestMetricsKeepTheirNames(t *testing.T) {
 
 func TestServingCertificateIsReloaded(t *testing.T) {
 	e := harness.Exclusive(t)
-	port, certFile, keyFile := freePort(e), filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
+	port, certFile, keyFile := e.FreePort(), filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
 	for i, name := range []string{"first.test", "second.test"} {
 		pair, err := e.Cluster.CA.IssueServing(name)
 		e.Must(err)
@@ -119,7 +119,7 @@ func TestServingCertificateIsReloaded(t *testing.T) {
 func TestNoSecretIsShownAtAnyVerbosity(t *testing.T) {
 	e := harness.Exclusive(t)
 	e.StopManager()
-	port := freePort(e)
+	port := e.FreePort()
 	flags := e.Cluster.ManagerFlags(fmt.Sprint("--secure-port=", port), "--leader-elect=false", "-v=10", "--logging-format=json")
 	process, err := e.Cluster.StartProcess("verbose", binary(e), append([]string{"run"}, flags...))
 	e.Must(err)

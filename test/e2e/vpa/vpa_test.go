@@ -30,7 +30,10 @@ func TestMain(m *testing.M) {
 	if harness.Upstream() {
 		return
 	}
-	port := vpatest.FreePort()
+	port, err := cluster.FreePort()
+	if err != nil {
+		panic(err)
+	}
 	flags := []string{
 		"--controllers=*," + vpa.Name, "--vpa-sync-period=1s",
 		fmt.Sprint("--vpa-webhook-listen=127.0.0.1:", port), fmt.Sprint("--vpa-webhook-service=kube-system/vpa:", port),

@@ -40,8 +40,9 @@ type beside struct {
 }
 
 func newBeside(t *testing.T) *beside {
-	b := &beside{Env: harness.Exclusive(t), kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), flags: []string{
-		"--controllers=" + vpa.Name, "--vpa-sync-period=1s", fmt.Sprint("--vpa-webhook-listen=127.0.0.1:", vpatest.FreePort()), "--secure-port=0",
+	e := harness.Exclusive(t)
+	b := &beside{Env: e, kubeconfig: filepath.Join(t.TempDir(), "kubeconfig"), flags: []string{
+		"--controllers=" + vpa.Name, "--vpa-sync-period=1s", fmt.Sprint("--vpa-webhook-listen=127.0.0.1:", e.FreePort()), "--secure-port=0",
 		"--leader-elect-resource-name=trimtab-vpa", "--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=4s", "--leader-elect-retry-period=500ms",
 	}}
 	var err error
@@ -125,7 +126,7 @@ func TestBesideAnotherManagerAcrossAKill(t *testing.T) {
 	})
 	vpatest.Autoscale(e, vpa.Recreate)
 	// This one tells the API server of a webhook where there is none.
-	deaf := b.start(fmt.Sprint("--vpa-webhook-url=https://127.0.0.1:", vpatest.FreePort()))
+	deaf := b.start(fmt.Sprint("--vpa-webhook-url=https://127.0.0.1:", b.FreePort()))
 	vpatest.Await(e, "web", func(a *vpa.Autoscaler) bool {
 		return a.Status.Holds(vpa.RecommendationProvided) && !a.Status.Holds(vpa.LowConfidence)
 	})

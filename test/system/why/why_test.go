@@ -6,7 +6,6 @@ package why_test
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,15 +56,13 @@ func TestHistoryComesFromTheJournal(t *testing.T) {
 		t.Skip("it keeps no journal")
 	}
 	e := harness.Exclusive(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	e.Must(err)
-	e.Must(free.Close())
+	port := e.FreePort()
 	pair, err := e.Cluster.CA.IssueServing("127.0.0.1")
 	e.Must(err)
 	cert, key := filepath.Join(e.Cluster.Dir, "why.crt"), filepath.Join(e.Cluster.Dir, "why.key")
 	e.Must(errors.Join(os.WriteFile(cert, pair.Cert, 0o600), os.WriteFile(key, pair.Key, 0o600)))
-	e.RestartManager(fmt.Sprint("--secure-port=", free.Addr().(*net.TCPAddr).Port), "--tls-cert-file="+cert, "--tls-private-key-file="+key)
-	manager := "--manager-url=https://" + free.Addr().String()
+	e.RestartManager(fmt.Sprint("--secure-port=", port), "--tls-cert-file="+cert, "--tls-private-key-file="+key)
+	manager := fmt.Sprint("--manager-url=https://127.0.0.1:", port)
 
 	cases.Running(e, cases.Pods{App: "web"}, 1)
 	old := harness.AwaitCount[corev1.Pod](e, "app=web", 1)[0].Name

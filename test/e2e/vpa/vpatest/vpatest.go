@@ -3,8 +3,6 @@ package vpatest
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,17 +13,6 @@ import (
 	"github.com/trimtab-project/trimtab/kit"
 	"github.com/trimtab-project/trimtab/test/harness"
 )
-
-// FreePort returns a loopback port below those that the kernel hands out, so that it stays free while a manager restarts.
-func FreePort() int {
-	for range 100 {
-		port := 20000 + rand.IntN(10000)
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && listener.Close() == nil {
-			return port
-		}
-	}
-	panic("no loopback port is free")
-}
 
 // Deploy applies the Deployment web, whose pods use 500m of CPU and 300Mi, and waits for the pods to exist.
 func Deploy(e *harness.Env, replicas int, resources string) []corev1.Pod {
