@@ -85,3 +85,18 @@ func fieldsOf(pod *corev1.Pod) iter.Seq[any] {
 		walk(reflect.ValueOf(pod), 0)
 	}
 }
+
+func FuzzReadPod(f *testing.F) {
+	seed, err := sibling(1).Marshal()
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed)
+	f.Add([]byte("\x0a\x03\x0a\x01a\x12\x00"))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		_, _ = readPod(message) // It may refuse, and must not panic.
+		if pod := (&corev1.Pod{}); pod.Unmarshal(message) == nil {
+			checkRead(t, pod)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package baremetal
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -99,4 +100,21 @@ func TestChoiceKeepsWhatTheStatusShowsAndSparesWhatOthersAskFor(t *testing.T) {
 			t.Errorf("with %q shown: got %s (%v), want %s", shown, got, err, want)
 		}
 	}
+}
+
+func FuzzPool(f *testing.F) {
+	f.Add("192.0.2.0/28", "192.0.2.16 - 192.0.2.20")
+	f.Add("2001:db8::/126", "::ffff:192.0.2.1")
+	f.Add("0.0.0.0/0", "fe80::1%eth0")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		text, _ := json.Marshal(map[string][]string{"addresses": {a, b}})
+		config, err := ParseConfig(text)
+		if err != nil {
+			return
+		}
+		x, y := config.Pool[0], config.Pool[1]
+		if x.overlaps(y) || x.last.Less(x.first) || !config.Pool.contains(x.first) || !config.Pool.contains(y.last) {
+			t.Fatalf("accepted %v", config.Pool)
+		}
+	})
 }

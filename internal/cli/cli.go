@@ -63,12 +63,14 @@ func newRoot() *cobra.Command {
 		newManifestsCommand(),
 		newRunCommand(),
 		newSandboxCommand(),
+		newScaffoldCommand(),
+		newShadowCommand(),
 		newStatusCommand(),
+		newUICommand(),
 		newVersionCommand(),
+		newWatchCommand(),
+		newWhyCommand(),
 	)
-	for _, commands := range [][]*cobra.Command{whyCommands(), watchCommands(), uiCommands(), shadowCommands(), newCommands()} {
-		root.AddCommand(commands...)
-	}
 	return root
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/trimtab-project/trimtab/internal/scaffold"
 )
 
-func newCommands() []*cobra.Command {
+func newScaffoldCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "new", Short: "Start a project on the kit", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newOperatorCommand())
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func newOperatorCommand() *cobra.Command {

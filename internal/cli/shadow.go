@@ -30,7 +30,7 @@ type shadowFailure struct {
 
 func (f shadowFailure) ExitStatus() int { return f.status }
 
-func shadowCommands() []*cobra.Command {
+func newShadowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:                "shadow [flags of run]",
 		Short:              "Try Trimtab beside kube-controller-manager, without writing anything",
@@ -52,7 +52,7 @@ func shadowCommands() []*cobra.Command {
 		}
 		return nil
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func runShadow(cmd *cobra.Command, args []string, o *shadow.Options, asJSON *bool) (shadow.Verdict, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/trimtab-project/trimtab/internal/ui"
 )
 
-func uiCommands() []*cobra.Command {
+func newUICommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve a dashboard of the cluster and its controllers, on loopback",
@@ -66,7 +66,7 @@ Whoever has the address that it prints, and can reach this machine's loopback, s
 		_, _ = fmt.Fprintf(cmd.OutOrStdout(), "The dashboard: %s\nPress Ctrl-C to stop.\n", server.URL())
 		return server.Run(cmd.Context())
 	}
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 // clusterName is the kubeconfig's name for the cluster at host, or else the address.

@@ -26,7 +26,7 @@ type watchCommand struct {
 	asJSON                *bool
 }
 
-func watchCommands() []*cobra.Command {
+func newWatchCommand() *cobra.Command {
 	w := &watchCommand{cluster: genericclioptions.NewConfigFlags(true)}
 	cmd := &cobra.Command{
 		Use:   "watch [KIND[/NAME]]",
@@ -46,7 +46,7 @@ func watchCommands() []*cobra.Command {
 	flags.IntVar(&w.tail, "tail", 20, "How many earlier decisions to begin with. -1 is all that the manager remembers.")
 	flags.BoolVarP(&w.follow, "follow", "f", true, "Go on showing decisions as they are made.")
 	w.asJSON = addOutputFlag(cmd)
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (w *watchCommand) run(cmd *cobra.Command, args []string) error {

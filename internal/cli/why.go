@@ -15,6 +15,9 @@ import (
 	"github.com/trimtab-project/trimtab/internal/why"
 )
 
+// maxSubject is far above a kind with its group and a name, of 253 bytes each.
+const maxSubject = 2048
+
 // errReported ends the program with status 1, after the command has said why.
 var errReported = errors.New("something is stuck")
 
@@ -27,7 +30,7 @@ type whyCommand struct {
 	asJSON       *bool
 }
 
-func whyCommands() []*cobra.Command {
+func newWhyCommand() *cobra.Command {
 	c := &whyCommand{cluster: genericclioptions.NewConfigFlags(true)}
 	cmd := &cobra.Command{
 		Use:   "why [KIND/NAME]",
@@ -51,7 +54,7 @@ func whyCommands() []*cobra.Command {
 	_ = cmd.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return c.complete(cmd, []string{"namespace"}, typed)
 	})
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (c *whyCommand) explainer() (e *why.Explainer, namespace string, err error) {
@@ -79,6 +82,8 @@ func (c *whyCommand) explainer() (e *why.Explainer, namespace string, err error)
 func (c *whyCommand) run(cmd *cobra.Command, args []string) error {
 	kind, name, slashed := strings.Cut(strings.Join(args, "/"), "/")
 	switch {
+	case len(kind)+len(name) > maxSubject:
+		return fmt.Errorf("KIND/NAME may take %d bytes, and this takes %d", maxSubject, len(kind)+len(name))
 	case len(args) > 0 && (!slashed || kind == "" || name == "" || strings.Contains(name, "/")):
 		return fmt.Errorf("%q is not one KIND/NAME, such as deploy/web", strings.Join(args, " "))
 	case len(args) > 0 && c.everywhere:

@@ -161,3 +161,15 @@ func TestTextStaysText(t *testing.T) {
 		t.Errorf("as JSON it is %q", safe)
 	}
 }
+
+func FuzzQuery(f *testing.F) {
+	for _, seed := range []string{"", "name=web&follow=true&limit=-1", "after=18446744073709551615&uid=%00", "kind=a&kind=b", "%zz"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, raw string) {
+		q, err := parseQuery(raw)
+		if again, againErr := parseQuery(q.encode()); err == nil && (againErr != nil || again != q) {
+			t.Fatalf("%q gives %+v, which comes back as %+v: %v", raw, q, again, againErr)
+		}
+	})
+}

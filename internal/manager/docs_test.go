@@ -18,6 +18,8 @@ func TestGeneratedDocsAreCurrent(t *testing.T) {
 	checkGenerated(t, "flags.md", "flags", flagTables())
 	checkGenerated(t, "flags.md", "controllers", controllerTable())
 	checkGenerated(t, "compatibility.md", "flags without effect", inertTable())
+	checkGenerated(t, "rbac.md", "rights", rightsTable(t))
+	checkGenerated(t, "monitoring.md", "metrics", metricTables(t))
 }
 
 func checkGenerated(t *testing.T, page, name, want string) {
@@ -37,7 +39,7 @@ func checkGenerated(t *testing.T, page, name, want string) {
 			t.Error(err)
 		}
 	case got != want:
-		t.Errorf("the table of %s in docs/%s is stale: run go test ./internal/manager -run Docs -update", name, page)
+		t.Errorf("the table of %s in docs/%s is stale: run go test ./internal/manager -run Generated -update", name, page)
 	}
 }
 

@@ -5,14 +5,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/trimtab-project/trimtab/internal/version"
 )
 
 const kitModule = "github.com/trimtab-project/trimtab"
+
+// untagged matches how git describes a commit that has no tag of its own.
+var untagged = regexp.MustCompile(`-g[0-9a-f]+$`)
 
 // Kit says where a new project finds the kit: in a checkout, or else at a published version.
 type Kit struct{ Dir, Version string }
@@ -28,6 +34,9 @@ func FindKit(dir string) (Kit, error) {
 	_, source, _, _ := runtime.Caller(0)
 	if kit, err := checkout(filepath.Join(source, "..", "..", "..")); err == nil {
 		return kit, nil
+	}
+	if release := version.Release(); release != "" && !untagged.MatchString(release) {
+		return Kit{Version: release}, nil
 	}
 	return Kit{}, errors.New("this build is of no published version, and its source is not here: name a checkout of Trimtab")
 }

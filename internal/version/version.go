@@ -2,6 +2,7 @@
 package version
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -14,6 +15,12 @@ const (
 	OldestServer = 33
 	NewestServer = 34
 )
+
+// release is set by the linker, in a release.
+var release string
+
+// Release returns the version of a release's build, or else "".
+func Release() string { return release }
 
 // Servers names the supported range.
 func Servers() string { return fmt.Sprintf("1.%d to 1.%d", OldestServer, NewestServer) }
@@ -30,7 +37,7 @@ func Get() version.Info {
 	if !ok {
 		return info
 	}
-	if v := build.Main.Version; v != "" && v != "(devel)" {
+	if v := cmp.Or(release, build.Main.Version); v != "" && v != "(devel)" {
 		info.GitVersion = v
 	}
 	for _, s := range build.Settings {

@@ -194,11 +194,3 @@ func (e *Env) explain() {
 	last := func(all []string) string { return strings.Join(all[max(0, len(all)-lines):], "\n") }
 	e.T.Logf("\n-- Events in %s\n%s\n-- the manager's last writes\n%s\n-- the manager's log\n%s", e.NS, last(events), last(writes), last(log))
 }
-
-// FreePort returns a loopback port for a program of the test to listen on.
-func (e *Env) FreePort() int {
-	e.T.Helper()
-	port, err := cluster.FreePort()
-	e.Must(err)
-	return port
-}

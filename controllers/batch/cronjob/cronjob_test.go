@@ -60,3 +60,25 @@ func TestLatestRunIsTheOneThatAWalkFinds(t *testing.T) {
 		}
 	}
 }
+
+func FuzzSchedule(f *testing.F) {
+	for _, seed := range []string{"*/5 * * * *", "30 2 * * 0", "0 0 31 2 *", "@every 90s", "@daily", "TZ=UTC", "CRON_TZ=Asia/Kolkata 0 9 * * *", "TZ= "} {
+		f.Add(seed, uint32(100_000))
+	}
+	zone, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Fuzz(func(t *testing.T, text string, seconds uint32) {
+		s, err := parseSchedule(text, zone)
+		if err != nil {
+			return
+		}
+		since := time.Date(2030, time.March, 30, 0, 0, 0, 0, time.UTC)
+		now := since.Add(time.Duration(seconds) * time.Second)
+		latest, next := s.around(since, now)
+		if !latest.IsZero() && (!latest.After(since) || latest.After(now)) || !next.IsZero() && !next.After(now) {
+			t.Fatalf("%q at %s was last due at %s, and is next due at %s", text, now, latest, next)
+		}
+	})
+}

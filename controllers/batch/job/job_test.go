@@ -90,3 +90,19 @@ func BenchmarkDecide(b *testing.B) {
 		})
 	}
 }
+
+func FuzzIndexes(f *testing.F) {
+	for _, seed := range []string{"", "1,3-5", "5-3,2,2,0-1", "-1,7-,a", "0-9223372036854775807", "+4,4--2"} {
+		f.Add(seed, uint8(10))
+	}
+	f.Fuzz(func(t *testing.T, text string, limit uint8) {
+		x := parseIndexes(text, int(limit))
+		all := slices.Collect(x.all())
+		if !slices.IsSorted(all) || len(slices.Compact(slices.Clone(all))) != x.count() || len(all) > 0 && (all[0] < 0 || all[len(all)-1] >= int(limit)) {
+			t.Fatalf("%q below %d gives %v", text, limit, all)
+		}
+		if again := parseIndexes(x.String(), int(limit)); !slices.Equal(again, x) {
+			t.Fatalf("%v is written as %q, which reads as %v", []span(x), x, []span(again))
+		}
+	})
+}

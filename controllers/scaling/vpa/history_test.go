@@ -171,3 +171,32 @@ func TestOthersCheckpointsAreDecodedAndThenChecked(t *testing.T) {
 		}
 	}
 }
+
+func FuzzCheckpoint(f *testing.F) {
+	var h history
+	now := live(&h, start, 30, steady(500, 300))
+	saved, err := json.Marshal(h.checkpoint(now))
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(saved)
+	f.Add([]byte(`{"version":"v3","cpuHistogram":{"bucketWeights":{"255":4294967295},"totalWeight":1e100}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var status CheckpointStatus
+		if json.Unmarshal(data, &status) != nil {
+			return
+		}
+		read, err := status.history(now)
+		if err != nil {
+			return
+		}
+		for _, usage := range read.usage {
+			if total := usage.total(); total < 0 || math.IsNaN(total) || math.IsInf(total, 0) {
+				t.Fatalf("the history weighs %g", total)
+			}
+		}
+		if _, err := json.Marshal(read.checkpoint(now)); err != nil {
+			t.Fatal("what was read cannot be saved:", err)
+		}
+	})
+}

@@ -20,7 +20,6 @@ type document struct {
 
 var (
 	looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
-	separator     = regexp.MustCompile(`(?m)^---(\s|$)`)
 	yamlError     = regexp.MustCompile(`(?s)^(?:.*?yaml: )?(?:line (\d+): )?(.*)$`)
 	directives    = regexp.MustCompile(`(?m)^%(YAML|TAG) .*$`)
 )
@@ -30,8 +29,8 @@ func documents(file string, text []byte) ([]document, error) {
 		return yamlDocuments(file, text)
 	}
 	docs, jsonErr := jsonDocuments(file, text)
-	if jsonErr == nil {
-		return docs, nil
+	if jsonErr == nil || errors.Is(jsonErr, errTooLarge) || errors.Is(jsonErr, errTooMany) {
+		return docs, jsonErr
 	}
 	if docs, err := yamlDocuments(file, text); err == nil {
 		return docs, nil
@@ -40,7 +39,7 @@ func documents(file string, text []byte) ([]document, error) {
 }
 
 func jsonDocuments(file string, text []byte) (docs []document, _ error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder, lines := json.NewDecoder(bytes.NewReader(text)), lineCounter{text: text}
 	for {
 		var raw json.RawMessage
 		start := int(decoder.InputOffset())
@@ -53,23 +52,41 @@ func jsonDocuments(file string, text []byte) (docs []document, _ error) {
 			}
 			return nil, errorAt(file, lineAt(text, max(end-1, 0)), "not valid JSON: %w", err)
 		}
-		line := lineAt(text, int(decoder.InputOffset())-len(raw))
+		line := lines.at(int(decoder.InputOffset()) - len(raw))
+		if len(raw) > maxDocument {
+			return nil, &Error{file, line, errTooLarge}
+		} else if len(docs) == maxDocuments {
+			return nil, &Error{file, line, errTooMany}
+		}
 		docs = append(docs, document{source{file: file, firstLine: line, text: raw}, raw})
 	}
 }
 
 // yamlDocuments reads values as kubectl does, by YAML 1.1: "yes" is true and 0644 is octal.
 func yamlDocuments(file string, text []byte) (docs []document, _ error) {
-	text = directives.ReplaceAll(text, nil)
-	start, line := 0, 1
-	for _, next := range append(separator.FindAllIndex(text, -1), []int{len(text)}) {
-		src := source{file: file, firstLine: line, text: text[start:next[0]]}
-		start, line = next[0], line+bytes.Count(src.text, []byte("\n"))
-		converted, err := yaml.YAMLToJSON(src.text)
-		if err == nil {
-			err = nothingFollows(src.text)
+	if bytes.HasPrefix(text, []byte("%")) || bytes.Contains(text, []byte("\n%")) {
+		text = directives.ReplaceAll(text, nil)
+	}
+	var ends []int
+	offset := 0
+	for line := range bytes.Lines(text) {
+		if rest, ok := bytes.CutPrefix(line, []byte("---")); ok && (len(rest) == 0 || bytes.ContainsAny(rest[:1], " \t\n")) {
+			if ends = append(ends, offset); len(ends) > maxDocuments {
+				return nil, &Error{file, lineAt(text, offset), errTooMany}
+			}
 		}
-		if err != nil {
+		offset += len(line)
+	}
+	start, line, total := 0, 1, 0
+	for _, end := range append(ends, len(text)) {
+		src := source{file: file, firstLine: line, text: text[start:end]}
+		start, line = end, line+bytes.Count(src.text, []byte("\n"))
+		converted, err := toJSON(src.text)
+		if total += len(converted); total > maxTotal {
+			return nil, &Error{file, src.firstLine, errTooMuch}
+		} else if errors.Is(err, errTooLarge) {
+			return nil, &Error{file, src.firstLine, err}
+		} else if err != nil {
 			return nil, syntaxError(src, err)
 		}
 		docs = append(docs, document{src, converted})
@@ -77,17 +94,24 @@ func yamlDocuments(file string, text []byte) (docs []document, _ error) {
 	return docs, nil
 }
 
-// nothingFollows catches text after the first value, which the conversion drops without a word.
-func nothingFollows(text []byte) error {
+// toJSON adds two checks to the conversion, which writes out aliases without bound, and drops what follows the first value.
+func toJSON(text []byte) ([]byte, error) {
+	if len(text) > maxDocument {
+		return nil, errTooLarge
+	}
 	decoder := yamlv3.NewDecoder(bytes.NewReader(text))
 	var node yamlv3.Node
-	if decoder.Decode(&node) != nil {
-		return nil //nolint:nilerr // The conversion is the judge of the first value.
+	parsed := decoder.Decode(&node) == nil // If not, the conversion has the better error.
+	if parsed && writtenOut(&node, map[*yamlv3.Node]int{}) > maxDocument {
+		return nil, errTooLarge
 	}
-	if err := decoder.Decode(&node); !errors.Is(err, io.EOF) {
-		return err
+	converted, err := yaml.YAMLToJSON(text)
+	if err == nil && parsed {
+		if err = decoder.Decode(&node); errors.Is(err, io.EOF) {
+			err = nil
+		}
 	}
-	return nil
+	return converted, err
 }
 
 // slips are common causes of a syntax error that the parser's own message does not name.
@@ -107,8 +131,9 @@ func syntaxError(src source, err error) error {
 	line, _ := strconv.Atoi(parts[1])
 	for _, slip := range slips {
 		// The parser notices a slip on its line or a little later. Some of its errors have no line.
-		for _, at := range slip.sign.FindAllIndex(src.text, -1) {
-			if found := lineAt(src.text, at[1]); line == 0 || found >= line-2 && found <= line+1 {
+		lines := lineCounter{text: src.text}
+		for _, at := range slip.sign.FindAllIndex(src.text, maxDocuments) {
+			if found := lines.at(at[1]); line == 0 || found >= line-2 && found <= line+1 {
 				return errorAt(src.file, src.firstLine+found-1, "not valid YAML: %s (%s)", parts[2], slip.hint)
 			}
 		}

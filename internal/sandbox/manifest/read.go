@@ -28,6 +28,7 @@ var extensions = []string{".yaml", ".yml", ".json", ".kyaml"}
 // Read reads files and folders; "-" is standard input. As with kubectl, a folder's subfolders are left out.
 func Read(paths ...string) ([]Object, error) {
 	var all []Object
+	room := maxTotal
 	for _, path := range paths {
 		files, err := filesOf(path)
 		if err != nil {
@@ -35,9 +36,16 @@ func Read(paths ...string) ([]Object, error) {
 		}
 		before := len(all)
 		for _, file := range files {
-			objects, err := readFile(file)
+			name, data, err := readFile(file, room)
 			if err != nil {
 				return nil, err
+			}
+			objects, size, err := parse(name, data)
+			if err != nil {
+				return nil, err
+			}
+			if room -= max(len(data), size); room < 0 {
+				return nil, fmt.Errorf("%s: %w", name, errTooMuch)
 			}
 			all = append(all, objects...)
 		}
@@ -69,39 +77,55 @@ func filesOf(path string) (files []string, _ error) {
 	return files, nil
 }
 
-func readFile(file string) ([]Object, error) {
-	read := os.ReadFile
-	if file == "-" {
-		file, read = "stdin", func(string) ([]byte, error) { return io.ReadAll(os.Stdin) }
+func readFile(path string, room int) (name string, data []byte, err error) {
+	name, file := "stdin", os.Stdin
+	if path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return path, nil, err
+		}
+		defer func() { _ = file.Close() }()
+		name = path
 	}
-	data, err := read(file)
-	if err != nil {
-		return nil, err
+	if data, err = io.ReadAll(io.LimitReader(file, int64(room)+1)); len(data) > room {
+		err = fmt.Errorf("%s: %w", name, errTooMuch)
 	}
-	return Parse(file, data)
+	return name, data, err
 }
 
 // Parse reads the content of one file, with lists flattened.
 func Parse(file string, data []byte) ([]Object, error) {
+	objects, _, err := parse(file, data)
+	return objects, err
+}
+
+func parse(file string, data []byte) (objects []Object, jsonSize int, _ error) {
 	text, err := plainText(file, data)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	docs, err := documents(file, text)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	var objects []Object
 	for _, doc := range docs {
 		var value any
 		if err := json.Unmarshal(doc.json, &value); err != nil {
-			return nil, doc.errorf("", "%w", err)
+			return nil, 0, doc.errorf("", "%w", err)
 		}
+		before := len(objects)
 		if objects, err = collect(objects, value, doc.source, schema.GroupVersionKind{}); err != nil {
-			return nil, err
+			return nil, 0, err
+		}
+		if jsonSize += len(doc.json); len(doc.json) <= maxObject {
+			continue
+		}
+		for _, o := range objects[before:] {
+			if encoded, _ := o.MarshalJSON(); len(encoded) > maxObject {
+				return nil, 0, o.source.errorf("", "%s takes more than %d MiB, which no API server accepts", o, maxObject>>20)
+			}
 		}
 	}
-	return objects, nil
+	return objects, jsonSize, nil
 }
 
 // collect appends the objects in value. The items of a typed list, such as a PodList, may leave their kind implied.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -93,4 +94,21 @@ func TestFolderGivesItsManifestsInOrder(t *testing.T) {
 	if _, err := Read(t.TempDir()); err == nil {
 		t.Error("an empty folder was accepted")
 	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{plain, jsonA + jsonB, "\xff\xfea\x00:\x00", "a: &a [*a]", "%YAML 1.1\n---\n{{ a }}", "kind: List\nitems: [" + jsonA + ", 1]"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		objects, err := Parse("f", data)
+		if placed, ok := errors.AsType[*Error](err); err != nil && (!ok || placed.Line < 1 || strings.Contains(err.Error(), "\n")) {
+			t.Fatalf("the error is not one line with a place: %v", err)
+		}
+		for _, o := range objects {
+			if o.GetKind() == "" || o.GetAPIVersion() == "" || o.GetName()+o.GetGenerateName() == "" {
+				t.Fatalf("accepted %v", o.Object)
+			}
+		}
+	})
 }

@@ -37,6 +37,16 @@ func plainText(file string, data []byte) ([]byte, error) {
 	return data, nil
 }
 
-func lineAt(data []byte, offset int) int {
-	return 1 + bytes.Count(data[:min(offset, len(data))], []byte("\n"))
+func lineAt(data []byte, offset int) int { return (&lineCounter{text: data}).at(offset) }
+
+// lineCounter gives the lines of offsets that only grow, in one pass.
+type lineCounter struct {
+	text           []byte
+	offset, passed int
+}
+
+func (c *lineCounter) at(offset int) int {
+	offset = min(offset, len(c.text))
+	c.offset, c.passed = offset, c.passed+bytes.Count(c.text[c.offset:offset], []byte("\n"))
+	return 1 + c.passed
 }

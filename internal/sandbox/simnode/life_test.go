@@ -124,3 +124,20 @@ func TestBadValuesAreReportedAndIgnored(t *testing.T) {
 		t.Errorf("got %+v and %q", s, problems)
 	}
 }
+
+func FuzzScript(f *testing.F) {
+	for _, seed := range []string{"5s", "forever", "0,2=42", "true", "-1", "2=", "1e9h"} {
+		f.Add(seed, "2")
+	}
+	f.Fuzz(func(t *testing.T, value, index string) {
+		pod := &corev1.Pod{}
+		pod.Annotations = map[string]string{batchv1.JobCompletionIndexAnnotation: index}
+		for _, key := range []string{StartDelay, StopDelay, NeverReady, RunFor, ExitCode, FailTimes, Resize, Memory} {
+			pod.Annotations[key] = value
+		}
+		s, _ := readScript(pod)
+		if length, code := s.outcome(0); length < 0 || code < 0 || s.startDelay < 0 || s.stopDelay < 0 {
+			t.Fatalf("%q gives %+v", value, s)
+		}
+	})
+}

@@ -3,11 +3,8 @@
 package ha_test
 
 import (
-	"crypto/tls"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"regexp"
 	"strconv"
 	"testing"
@@ -23,7 +20,8 @@ var churn = flag.Duration("churn", time.Hour, "how long to make and delete names
 func TestChurnLeavesNothingBehind(t *testing.T) {
 	e := newElection(t)
 	port := e.FreePort()
-	e.join(fmt.Sprint("--secure-port=", port), "--bind-address=127.0.0.1", "--authorization-always-allow-paths=/metrics,/debug/pprof/*")
+	// The journal is short, so that it is full before the level is taken.
+	e.join(fmt.Sprint("--secure-port=", port), "--journal-entries=100", "--bind-address=127.0.0.1", "--authorization-always-allow-paths=/metrics,/debug/pprof/*")
 
 	rounds := 0
 	round := func() {
@@ -54,21 +52,12 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 }
 
 func levels(e *harness.Env, port int) (goroutines, heap float64) {
-	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	get := func(path string) []byte {
-		reply, err := client.Get(fmt.Sprintf("https://127.0.0.1:%d%s", port, path))
-		e.Must(err)
-		defer func() { _ = reply.Body.Close() }()
-		body, err := io.ReadAll(reply.Body)
-		e.Must(err)
-		return body
-	}
-	value := func(text []byte, pattern string) float64 {
-		match := regexp.MustCompile(`(?m)^` + pattern + ` (\S+)$`).FindSubmatch(text)
+	value := func(text, pattern string) float64 {
+		match := regexp.MustCompile(`(?m)^` + pattern + ` (\S+)$`).FindStringSubmatch(text)
 		e.Must(harness.Check(match != nil, "%s is not served", pattern))
-		n, err := strconv.ParseFloat(string(match[1]), 64)
+		n, err := strconv.ParseFloat(match[1], 64)
 		e.Must(err)
 		return n
 	}
-	return value(get("/metrics"), "go_goroutines"), value(get("/debug/pprof/heap?gc=1&debug=1"), "# HeapAlloc =")
+	return value(e.SecurePage(port, "/metrics"), "go_goroutines"), value(e.SecurePage(port, "/debug/pprof/heap?gc=1&debug=1"), "# HeapAlloc =")
 }

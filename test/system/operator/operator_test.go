@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -23,61 +21,17 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m, harness.Options{Nodes: 1}) }
 
-func output(e *harness.Env, dir, program string, args ...string) string {
-	e.T.Helper()
-	var stderr strings.Builder
-	cmd := exec.CommandContext(e.Ctx, program, args...)
-	cmd.Dir, cmd.Stderr = dir, &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		e.T.Fatalf("%s %s: %v\n%s%s", program, strings.Join(args, " "), err, out, &stderr)
-	}
-	return string(out)
-}
-
-func kubeconfigOf(e *harness.Env, user string) string {
-	path := filepath.Join(e.T.TempDir(), "kubeconfig")
-	e.Must(e.Cluster.WriteKubeconfig(path, e.Cluster.URL, user))
-	return path
-}
-
-func start(e *harness.Env, name, program string, args ...string) *cluster.Process {
-	p, err := e.Cluster.StartProcess(name, program, args)
-	e.Must(err)
-	e.T.Cleanup(func() {
-		if p.Kill(); e.T.Failed() {
-			e.T.Logf("the log of %s:\n%s", name, p.LogTail(30))
-		}
-	})
-	return p
-}
-
-// awaitLog returns the first group of a pattern, once the log matches it.
-func awaitLog(e *harness.Env, p *cluster.Process, pattern string) (group string) {
-	e.T.Helper()
-	e.Eventually(p.Name+" to log "+pattern, func() error {
-		log, err := os.ReadFile(p.LogPath)
-		e.Must(err)
-		match := regexp.MustCompile(pattern).FindStringSubmatch(string(log))
-		if len(match) > 1 {
-			group = match[1]
-		}
-		return harness.Check(match != nil, "it has not")
-	})
-	return group
-}
-
 // followAdvice runs the command that the log gives with a missing thing.
 func followAdvice(e *harness.Env, p *cluster.Process, program, missing string) {
 	e.T.Helper()
-	args := strings.Fields(awaitLog(e, p, missing+`.* fix="\S+ (manifests [^|]*)\| kubectl apply -f -"`))
-	_, err := e.In("").TryKubectl(output(e, "", program, args...), "apply", "--filename=-")
+	args := strings.Fields(e.AwaitLog(p, missing+`.* fix="\S+ (manifests [^|]*)\| kubectl apply -f -"`))
+	_, err := e.In("").TryKubectl(e.Output("", program, args...), "apply", "--filename=-")
 	e.Must(err)
 }
 
 func awaitPage(e *harness.Env, p *cluster.Process, flag, path, text string) (page string) {
 	e.T.Helper()
-	url := "http://" + awaitLog(e, p, `Serving `+flag+`=(\S+)`) + path
+	url := "http://" + e.AwaitLog(p, `Serving `+flag+`=(\S+)`) + path
 	e.Eventually(fmt.Sprintf("%q at %s", text, path), func() error {
 		reply, err := http.Get(url)
 		if err != nil {
@@ -108,22 +62,22 @@ func TestTheExampleFromInstallationToAKill(t *testing.T) {
 	root, err := project.Root()
 	e.Must(err)
 	program := filepath.Join(t.TempDir(), "nginx-operator")
-	output(e, filepath.Join(root, "examples", "nginx-operator"), "go", "build", "-o", program)
+	e.Output(filepath.Join(root, "examples", "nginx-operator"), "go", "build", "-o", program)
 	flags := []string{
-		"--kubeconfig=" + kubeconfigOf(e, "system:serviceaccount:"+e.NS+":nginx-operator"), "--namespace=" + e.NS,
+		"--kubeconfig=" + e.KubeconfigOf("system:serviceaccount:"+e.NS+":nginx-operator"), "--namespace=" + e.NS,
 		"--listen=127.0.0.1:0", "--journal-listen=127.0.0.1:0",
 	}
 
 	t.Log("Without its CRD, and then without its rights, it says what to run.")
-	early := start(e, "early", program, flags...)
-	awaitLog(e, early, `needs="apps.example.com/v1 Nginx.* fix="nginx-operator manifests`)
+	early := e.Start("early", program, flags...)
+	e.AwaitLog(early, `needs="apps.example.com/v1 Nginx.* fix="nginx-operator manifests`)
 	early.Kill()
 	e.Kubectl("apply", "--filename="+filepath.Join(root, "examples", "nginx-operator", "crd"))
 	e.Kubectl("wait", "--for=condition=Established", "crd/nginxes.apps.example.com")
-	leader := start(e, "leader", program, flags...)
+	leader := e.Start("leader", program, flags...)
 	followAdvice(e, leader, program, `list nginxes.apps.example.com`)
-	awaitLog(e, leader, "Became the leader")
-	standby := start(e, "standby", program, flags...)
+	e.AwaitLog(leader, "Became the leader")
+	standby := e.Start("standby", program, flags...)
 
 	t.Log("It makes the children, and leaves another's alone.")
 	e.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: site}}\n---\n{apiVersion: v1, kind: Service, metadata: {name: taken}, spec: {ports: [{port: 443}]}}")
@@ -175,8 +129,8 @@ func TestGeneratedProjectsPassTheirTests(t *testing.T) {
 	trimtab, err := project.Binary()
 	e.Must(err)
 	dir := filepath.Join(t.TempDir(), "web-proxy-operator")
-	output(e, "", trimtab, "new", "operator", dir, "--group=net.example.org")
-	if out := output(e, dir, "go", "test", "-v", "./..."); !strings.Contains(out, "--- PASS: TestSurvivesFaults") {
+	e.Output("", trimtab, "new", "operator", dir, "--group=net.example.org")
+	if out := e.Output(dir, "go", "test", "-v", "./..."); !strings.Contains(out, "--- PASS: TestSurvivesFaults") {
 		t.Errorf("go test says:\n%s", out)
 	}
 	e.Kubectl("apply", "--filename="+filepath.Join(dir, "crd"))
@@ -189,12 +143,12 @@ func TestAnExtensionBesideTheManagerSaysHowToInstallItself(t *testing.T) {
 	trimtab, err := project.Binary()
 	e.Must(err)
 	user := "system:serviceaccount:" + e.NS + ":trimtab"
-	beside := start(e, "beside", trimtab, "run", "--kubeconfig="+kubeconfigOf(e, user), "--secure-port=0",
+	beside := e.Start("beside", trimtab, "run", "--kubeconfig="+e.KubeconfigOf(user), "--secure-port=0",
 		"--controllers=rollback-controller,config-reload-controller", "--leader-elect-resource-name=trimtab", "--leader-elect-resource-namespace="+e.NS)
 	followAdvice(e, beside, trimtab, `controller="?rollback-controller`)
-	awaitLog(e, beside, `all that it needs is installed.*rollback-controller`)
-	awaitLog(e, beside, "Became the leader")
-	awaitLog(e, beside, `stays off.*config-reload-controller`)
+	e.AwaitLog(beside, `all that it needs is installed.*rollback-controller`)
+	e.AwaitLog(beside, "Became the leader")
+	e.AwaitLog(beside, `stays off.*config-reload-controller`)
 	if regexp.MustCompile(`Controller starts.*config-reload`).MatchString(beside.LogTail(1000)) {
 		t.Error("the controller that was not installed started too")
 	}

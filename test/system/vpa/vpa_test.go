@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -65,19 +64,7 @@ func (b *beside) install(flags ...string) {
 
 func (b *beside) start(flags ...string) *cluster.Process {
 	b.started++
-	process, err := b.Cluster.StartProcess(fmt.Sprint("vpa-", b.started), b.binary, slices.Concat([]string{"run", "--kubeconfig=" + b.kubeconfig}, b.flags, flags))
-	b.Must(err)
-	b.T.Cleanup(func() {
-		if process.Kill(); b.T.Failed() {
-			b.T.Logf("%s ends:\n%s", process.Name, process.LogTail(15))
-		}
-	})
-	return process
-}
-
-func (b *beside) awaitLog(p *cluster.Process, text string) {
-	b.T.Helper()
-	b.Eventually(text, func() error { return harness.Check(strings.Contains(p.LogTail(100), text), "%s", p.LogTail(10)) })
+	return b.Start(fmt.Sprint("vpa-", b.started), b.binary, slices.Concat([]string{"run", "--kubeconfig=" + b.kubeconfig}, b.flags, flags)...)
 }
 
 func (b *beside) count(verb, resource string) int {
@@ -108,7 +95,7 @@ func TestBesideAnotherManagerAcrossAKill(t *testing.T) {
 	// Without its CRDs it names the remedy.
 	b.install("--crds=false")
 	early := b.start()
-	b.awaitLog(early, "trimtab manifests --as="+user)
+	b.AwaitLog(early, "trimtab manifests --as="+user)
 	early.Stop()
 	standard, _ := project.Manifests()
 	standard = filepath.Join(standard, "vpa", "00-crds.yaml")
@@ -136,10 +123,10 @@ func TestBesideAnotherManagerAcrossAKill(t *testing.T) {
 	e.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, maxUnavailable: 0}}`)
 	deaf.Stop()
 	leader := b.start()
-	b.awaitLog(leader, "Serving the webhook")
+	b.AwaitLog(leader, "Serving the webhook")
 	b.noEviction("its budget is spent")
 	standby := b.start()
-	b.awaitLog(standby, "port is taken")
+	b.AwaitLog(standby, "port is taken")
 	certificate := harness.Get[corev1.Secret](e.In("kube-system"), "trimtab-vpa-webhook")
 
 	e.Kubectl("delete", "pdb/web")

@@ -7,10 +7,8 @@ package beside
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/trimtab-project/trimtab/internal/sandbox/cluster"
@@ -61,14 +59,7 @@ func Install(e *harness.Env, program string, flags ...string) *Manager {
 // ApplyManifests applies what the program prints for these flags.
 func ApplyManifests(e *harness.Env, program string, flags ...string) {
 	e.T.Helper()
-	var complaint strings.Builder
-	command := exec.CommandContext(e.Ctx, program, append([]string{"manifests"}, flags...)...)
-	command.Stderr = &complaint
-	manifests, err := command.Output()
-	if err != nil {
-		e.T.Fatalf("%v: %s", err, &complaint)
-	}
-	e.Apply(string(manifests))
+	e.Apply(e.Output("", program, append([]string{"manifests"}, flags...)...))
 }
 
 // Start starts the process anew, as after Kill.
@@ -76,12 +67,5 @@ func (m *Manager) Start() {
 	e := m.env
 	e.T.Helper()
 	m.starts++
-	process, err := e.Cluster.StartProcess(fmt.Sprint(e.NS, "-", m.starts), m.program, append([]string{"run"}, m.flags...))
-	e.Must(err)
-	m.Process = process
-	e.T.Cleanup(func() {
-		if process.Kill(); e.T.Failed() {
-			e.T.Logf("the extensions' log ends:\n%s", process.LogTail(20))
-		}
-	})
+	m.Process = e.Start(fmt.Sprint(e.NS, "-", m.starts), m.program, append([]string{"run"}, m.flags...)...)
 }
