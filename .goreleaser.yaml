@@ -17,7 +17,7 @@ builds:
   - <<: *full
     id: cross
     skip: &native '{{ eq .Env.CROSS "false" }}'
-    targets: [linux_arm64_v8.0, darwin_amd64_v1, darwin_arm64_v8.0]
+    targets: [linux_arm64_v8.0, darwin_arm64_v8.0]
   - &image
     <<: *full
     id: image

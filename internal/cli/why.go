@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
@@ -80,6 +81,7 @@ func (c *whyCommand) explainer() (e *why.Explainer, namespace string, err error)
 }
 
 func (c *whyCommand) run(cmd *cobra.Command, args []string) error {
+	cmd.SetContext(logr.NewContext(cmd.Context(), logr.Discard())) // The client library would log what the answer says anyway.
 	kind, name, slashed := strings.Cut(strings.Join(args, "/"), "/")
 	switch {
 	case len(kind)+len(name) > maxSubject:

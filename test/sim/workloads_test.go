@@ -48,7 +48,8 @@ spec: {type: ClusterIP, clusterIP: 10.96.0.9, ipFamilies: [IPv4], selector: {app
 		Steps: []func(){func() {}, roll("v1"), roll("v2"), roll("v1")},
 		Always: func() error {
 			ready := len(w.ready())
-			if ready >= 4 {
+			// A pod that turns ready after its ReplicaSet was told to drop it was never there to keep.
+			if ready >= 4 && w.reportedAvailable() >= 4 {
 				floor = 3
 			}
 			return cmp.Or(
@@ -77,7 +78,24 @@ spec: {type: ClusterIP, clusterIP: 10.96.0.9, ipFamilies: [IPv4], selector: {app
 	}
 }
 
+func (w *world) reportedAvailable() (n int32) {
+	for _, rs := range kittest.List[*appsv1.ReplicaSet](w.Cluster) {
+		n += min(rs.Status.AvailableReplicas, *rs.Spec.Replicas)
+	}
+	return n
+}
+
 func TestRollout(t *testing.T) { simulate(t, rollout) }
+
+func TestRolloutsThatOnceWentWrong(t *testing.T) {
+	for fault, seed := range map[string]uint64{
+		"a lost reply to an edit": 1590, "a status that counts deleted pods": 6139, "a range that comes back to a parked key": 7868,
+	} {
+		if _, err := simulation(t, rollout).Replay(seed); err != nil {
+			t.Errorf("%s: %v", fault, err)
+		}
+	}
+}
 
 func TestStatefulSet(t *testing.T) {
 	simulate(t, func(w *world) kittest.Scenario {

@@ -66,8 +66,9 @@ func (r *rollout) room() int32 {
 	if slices.ContainsFunc(r.old, behind) {
 		return 0
 	}
-	// One that was old a moment ago may count pods that are gone. Only its size tells, so that must stand.
-	if rs := r.current; rs != nil && behind(rs) && rs.Status.AvailableReplicas > size(rs) {
+	// One that was old a moment ago may count pods that are gone, even in a status of its
+	// present generation. Only its size tells, so that must stand.
+	if rs := r.current; rs != nil && rs.Status.AvailableReplicas > size(rs) {
 		return 0
 	}
 	return max(r.ceiling()-sum(r.all, func(rs *appsv1.ReplicaSet) int32 { return max(size(rs), rs.Status.Replicas) }), 0)

@@ -9,13 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// maxObject is the most that one object may take on the wire: far above what etcd stores.
-const maxObject = 64 << 20
+// MaxObject is the most that one object may take on the wire: far above what etcd stores.
+const MaxObject = 64 << 20
 
-// ErrTooLarge is the cause when a reply passes maxObject.
-var ErrTooLarge = fmt.Errorf("the server sent an object of more than %d MiB", maxObject>>20)
+// ErrTooLarge is the cause when a reply passes MaxObject.
+var ErrTooLarge = fmt.Errorf("the server sent an object of more than %d MiB", MaxObject>>20)
 
-// jsonStream decodes values one after another, and fails once one of them has taken maxObject.
+// jsonStream decodes values one after another, and fails once one of them has taken MaxObject.
 type jsonStream struct {
 	*json.Decoder
 	body io.Reader
@@ -29,7 +29,7 @@ func newJSONStream(body io.Reader) *jsonStream {
 }
 
 func (s *jsonStream) Read(p []byte) (int, error) {
-	room := maxObject - (s.read - s.InputOffset())
+	room := MaxObject - (s.read - s.InputOffset())
 	if room <= 0 {
 		return 0, ErrTooLarge
 	}

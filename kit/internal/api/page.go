@@ -48,7 +48,7 @@ func (t *Type) readList(from io.Reader) (items []metav1.Object, list metav1.List
 			break
 		}
 		number, size, err := readFieldHead(fields)
-		if err == nil && size > maxObject {
+		if err == nil && size > MaxObject {
 			err = ErrTooLarge
 		}
 		if err == nil {

@@ -43,13 +43,13 @@ func TestAListThatIsCutShortIsNeverTakenForWhole(t *testing.T) {
 }
 
 func TestTheSizeLimitIsOnEachObjectAndNotOnTheirSum(t *testing.T) {
-	item := `{"padding":"` + strings.Repeat("x", maxObject/4) + `"}`
+	item := `{"padding":"` + strings.Repeat("x", MaxObject/4) + `"}`
 	count := 0
 	_, err := EachJSONItem(strings.NewReader(`{"items":[`+strings.Repeat(item+",", 4)+item+`]}`), func([]byte) error { count++; return nil })
 	if err != nil || count != 5 {
 		t.Errorf("read %d items: %v", count, err)
 	}
-	for name, stream := range map[string]string{"JSON": `{"object":"` + strings.Repeat("x", maxObject), "protobuf": "\x04\x00\x00\x01"} {
+	for name, stream := range map[string]string{"JSON": `{"object":"` + strings.Repeat("x", MaxObject), "protobuf": "\x04\x00\x00\x01"} {
 		var last error
 		for _, last = range Metadata.DecodeWatch(strings.NewReader(stream)) {
 			continue

@@ -82,7 +82,7 @@ func frames(body *bufio.Reader) func() (watch.EventType, []byte, error) {
 			return "", nil, err
 		}
 		size := int(binary.BigEndian.Uint32(header[:]))
-		if size > maxObject {
+		if size > MaxObject {
 			return "", nil, ErrTooLarge
 		}
 		frame = slices.Grow(frame[:0], size)[:size]

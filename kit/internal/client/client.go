@@ -65,9 +65,9 @@ func New(config Config) (*Client, error) {
 	c := &Client{Config: config}
 	c.REST = base
 	var ownErr, anonymousErr, discoveryErr error
-	c.own, ownErr = rest.UnversionedRESTClientFor(base)
-	c.anonymous, anonymousErr = rest.UnversionedRESTClientFor(rest.AnonymousClientConfig(base))
-	c.discovery, discoveryErr = discovery.NewDiscoveryClientForConfig(base)
+	c.own, ownErr = rest.UnversionedRESTClientFor(bounded(base))
+	c.anonymous, anonymousErr = rest.UnversionedRESTClientFor(bounded(rest.AnonymousClientConfig(base)))
+	c.discovery, discoveryErr = discovery.NewDiscoveryClientForConfig(bounded(base))
 	return c, cmp.Or(ownErr, anonymousErr, discoveryErr)
 }
 
@@ -117,7 +117,7 @@ func (c *Client) once(ctx context.Context, req api.Request) (data []byte, err er
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	if req.Consume != nil {
-		body, err := request.Stream(ctx)
+		body, err := request.Stream(asStream(ctx))
 		if err != nil {
 			return nil, err
 		}
@@ -145,7 +145,7 @@ func (c *Client) Watch(ctx context.Context, req api.Request) (io.ReadCloser, err
 	if err != nil {
 		return nil, err
 	}
-	return request.Param("watch", "true").Stream(ctx)
+	return request.Param("watch", "true").Stream(asStream(ctx))
 }
 
 // overload reports whether the server as a whole asked for a pause. One kind's

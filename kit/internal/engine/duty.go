@@ -83,6 +83,7 @@ func (e *Engine) Withdraw(set ranges.Set) {
 			if c.sharded && c.shift != nil {
 				for _, key := range c.shift.keys() {
 					if set.Has(key.Namespace) {
+						c.shift.states[key].interrupted = true
 						c.shift.add(key, queue.Changed, now) // Handing it out is what drops its state.
 					}
 				}

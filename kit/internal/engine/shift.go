@@ -39,6 +39,9 @@ type keyState struct {
 	gone    store.Item
 	turn    *turn
 	running bool
+	// interrupted is set once its range has been given up. If the range is back by the
+	// time it is handed out, what it remembers has missed changes.
+	interrupted bool
 
 	fences              []fence
 	parkedAt, relistDue time.Time
@@ -117,6 +120,9 @@ func (s *shift) next(ctx context.Context, e *Engine, now time.Time) *Task {
 			state.gone, state.incarnation = store.Item{}, incarnation{}
 			s.release(state, now)
 			continue
+		}
+		if state.interrupted {
+			state.scratch, state.interrupted = core.Scratch{}, false
 		}
 		var group string
 		_ = core.Guard(func() { group = s.Spec.Group(item) }) // The task calls it again, and reports a panic.

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 func helm(e *harness.Env, args ...string) string {
 	e.T.Helper()
-	e.T.Setenv("HOME", e.T.TempDir())
+	e.T.Setenv("KUBECACHEDIR", e.T.TempDir())
 	return e.Output("", "helm", append(args, "--kubeconfig="+e.Cluster.Kubeconfig, "--namespace="+e.NS)...)
 }
 
@@ -41,7 +41,7 @@ func account(e *harness.Env) string { return "system:serviceaccount:" + e.NS + "
 // install returns once the release's controllers run. The test fails if the server ever refuses them.
 func install(e *harness.Env, values ...string) {
 	e.Kubectl("label", "namespace", e.NS, "pod-security.kubernetes.io/enforce=restricted")
-	helm(e, append([]string{"install", "trimtab", chart, image, "--wait", "--timeout=3m"}, values...)...)
+	helm(e, append([]string{"install", "trimtab", chart, image, "--wait", "--timeout=2m"}, values...)...)
 	container, port := harness.Get[appsv1.Deployment](e, "trimtab").Spec.Template.Spec.Containers[0], e.FreePort()
 	kubeconfig := e.T.TempDir() + "/kubeconfig"
 	e.Must(e.Cluster.WriteKubeconfig(kubeconfig, e.Proxy.URL, account(e)))
