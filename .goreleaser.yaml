@@ -12,7 +12,7 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     ldflags: ["-s -w -X github.com/trimtab-project/trimtab/internal/version.release=v{{ .Version }}"]
-    mod_timestamp: "{{ .CommitTimestamp }}"
+    mod_timestamp: "{{ .Env.SOURCE_DATE_EPOCH }}"
     targets: [linux_amd64_v1]
   - <<: *full
     id: cross
@@ -24,7 +24,7 @@ builds:
     tags: [nosandbox]
     hooks:
       post:
-        - bin/tools/image -binary "{{ .Path }}" -arch {{ .Arch }} -version v{{ .Version }} -time {{ .CommitTimestamp }}
+        - bin/tools/image -binary "{{ .Path }}" -arch {{ .Arch }} -version v{{ .Version }} -time {{ .Env.SOURCE_DATE_EPOCH }}
           -o dist/trimtab_{{ .Version }}_linux_{{ .Arch }}.oci.tar
   - <<: *image
     id: cross-image

@@ -4,6 +4,7 @@ FUZZ ?= 20s
 # With CROSS=false a release is for Linux on amd64 alone.
 export CROSS ?= true
 export VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || git log -1 --format=v0.0.0-g%h)
+export SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct)
 
 # With cgo, a library that can load plugins keeps the linker from dropping dead code.
 export CGO_ENABLED = 0

@@ -93,8 +93,8 @@ func run(m *testing.M, o Options) (code int, err error) {
 		return m.Run(), nil
 	}
 	s := &suite{opts: o}
-	if s.timeout, err = time.ParseDuration(cmp.Or(os.Getenv("TRIMTAB_E2E_TIMEOUT"), "2m")); err != nil {
-		return 0, fmt.Errorf("TRIMTAB_E2E_TIMEOUT: %w", err)
+	if s.timeout, err = waitLimit(); err != nil {
+		return 0, err
 	}
 	dir, err := os.MkdirTemp("", "trimtab-e2e-")
 	if err != nil {

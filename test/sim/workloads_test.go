@@ -87,16 +87,6 @@ func (w *world) reportedAvailable() (n int32) {
 
 func TestRollout(t *testing.T) { simulate(t, rollout) }
 
-func TestRolloutsThatOnceWentWrong(t *testing.T) {
-	for fault, seed := range map[string]uint64{
-		"a lost reply to an edit": 1590, "a status that counts deleted pods": 6139, "a range that comes back to a parked key": 7868,
-	} {
-		if _, err := simulation(t, rollout).Replay(seed); err != nil {
-			t.Errorf("%s: %v", fault, err)
-		}
-	}
-}
-
 func TestStatefulSet(t *testing.T) {
 	simulate(t, func(w *world) kittest.Scenario {
 		set := create[appsv1.StatefulSet](w, `

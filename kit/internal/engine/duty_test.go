@@ -54,3 +54,29 @@ func TestAKindThatMayNotBeListedHoldsUpOnlyItsOwnShardedController(t *testing.T)
 	feeds["Pod"].Replace(nil, "2", feeds["Pod"].Mark())
 	expect("on a current list", "allowed", "denied")
 }
+
+func TestWhatAKeyRemembersIsLostWithItsRangeEvenIfThatComesBack(t *testing.T) {
+	memory := kit.ObjectMemory[bool]()
+	var remembered []bool
+	r := newRigOf(t, kit.Controller[set]{Decide: func(v kit.View, rs set) (p kit.Plan) {
+		known, _ := memory.Get(v)
+		remembered = append(remembered, known)
+		if memory.Set(&p, true); len(pods.Of(v, rs)) == 0 {
+			p.Create(because, kit.NewPod(rs, &rs.Spec.Template))
+		}
+		return p
+	}}, true)
+	r.Engine.Gain(ranges.All)
+	r.Relist()
+	r.Held = "pods" // So the key stays parked while its range is away.
+	r.create("web", 1)
+	r.run(0)
+	r.Engine.Withdraw(ranges.All)
+	r.run(0)
+	r.Engine.Gain(ranges.All)
+	r.Relist()
+	r.run(0)
+	if !slices.Equal(remembered, []bool{false, false}) {
+		t.Errorf("the decisions remembered %v", remembered)
+	}
+}

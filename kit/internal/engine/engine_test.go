@@ -43,7 +43,9 @@ type rig struct {
 	writes, events []string
 }
 
-func newRig(t *testing.T, c kit.Controller[set]) *rig {
+func newRig(t *testing.T, c kit.Controller[set]) *rig { return newRigOf(t, c, false) }
+
+func newRigOf(t *testing.T, c kit.Controller[set], sharded bool) *rig {
 	c.Name, c.Reads = "test", []kit.Input{pods}
 	c.Writes = []kit.Grant{kit.May[*kit.Pod]("create", "patch", "delete"), kit.May[set]("update"), kit.May[set]("update").On("status")}
 	spec, err := c.Compile()
@@ -53,7 +55,7 @@ func newRig(t *testing.T, c kit.Controller[set]) *rig {
 	r := &rig{t: t, now: time.Unix(1000, 0), refuse: func(api.Request) error { return nil }}
 	r.Server = memapi.New(api.NewCatalog([]metav1.APIResource{*sets, *podsAPI}, nil), func() time.Time { return r.now })
 	r.Stepper = enginetest.New(t, r.Server, engine.Config{
-		Server: r, Record: func(e *corev1.Event) { r.events = append(r.events, e.InvolvedObject.Name+" "+e.Reason+": "+e.Message) },
+		Sharded: sharded, Server: r, Record: func(e *corev1.Event) { r.events = append(r.events, e.InvolvedObject.Name+" "+e.Reason+": "+e.Message) },
 	}, spec)
 	r.Engine.Lead()
 	return r

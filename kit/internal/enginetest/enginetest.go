@@ -37,10 +37,24 @@ func New(tb testing.TB, server *memapi.Server, config engine.Config, specs ...*c
 	}
 	s := &Stepper{Engine: engine.New(config, specs), tb: tb, server: server, delivered: map[*engine.Feed]int{}}
 	s.Feeds, _ = s.Engine.Serve(server.Catalog)
-	for _, feed := range s.Feeds {
-		feed.Replace(nil, "0", feed.Mark())
-	}
+	s.Relist()
 	return s
+}
+
+// Relist gives every feed a list.
+func (s *Stepper) Relist() {
+	for _, feed := range s.Feeds {
+		objects, version, err := feed.Type.List(s.tb.Context(), s.server, api.Caller{}, feed.Selection, 0)
+		if err != nil {
+			s.tb.Fatal(err)
+		}
+		feed.Replace(objects, version, feed.Mark())
+		s.delivered[feed] = len(s.history(feed))
+	}
+}
+
+func (s *Stepper) history(feed *engine.Feed) []memapi.Change {
+	return *s.server.History(api.KindOf(feed.Selection.Resource).GroupKind())
 }
 
 // Settle does all that can be done without time passing.
@@ -63,7 +77,7 @@ func (s *Stepper) Settle() {
 }
 
 func (s *Stepper) deliver(feed *engine.Feed) {
-	history := *s.server.History(api.KindOf(feed.Selection.Resource).GroupKind())
+	history := s.history(feed)
 	for _, change := range history[s.delivered[feed]:] {
 		obj, err := feed.Type.Decode(change.Object.JSON)
 		if err != nil {

@@ -39,11 +39,11 @@ func TestBadInputGetsOneLineAndStartsNothing(t *testing.T) {
 		if strings.Count(c.output(), "\n") != 1 {
 			t.Errorf("%v: want one line, got:\n%s", args, c.output())
 		}
-		if left := must(os.ReadDir(c.temp))(t); len(left) > 0 {
+		if left := harness.Value(os.ReadDir(c.temp))(t); len(left) > 0 {
 			t.Errorf("%v left %v", args, left)
 		}
 	}
-	if files := must(os.ReadDir(foreign))(t); len(files) != 1 || string(must(os.ReadFile(filepath.Join(foreign, "kubeconfig")))(t)) != "mine" {
+	if files := harness.Value(os.ReadDir(foreign))(t); len(files) != 1 || string(harness.Value(os.ReadFile(filepath.Join(foreign, "kubeconfig")))(t)) != "mine" {
 		t.Errorf("a directory that is not a sandbox was changed: %v", files)
 	}
 }
@@ -61,7 +61,7 @@ func TestSampleRunsAndInterruptLeavesNothing(t *testing.T) {
 
 	_ = c.Process.Signal(os.Interrupt)
 	c.awaitExit(0, "")
-	if files, processes := must(os.ReadDir(c.temp))(t), processesIn(t, c.temp); len(files)+len(processes) > 0 {
+	if files, processes := harness.Value(os.ReadDir(c.temp))(t), processesIn(t, c.temp); len(files)+len(processes) > 0 {
 		t.Errorf("left behind: %v %v", files, processes)
 	}
 }
@@ -110,7 +110,7 @@ func TestDirIsReopened(t *testing.T) {
 		u.contains(running, want)
 	}
 	_ = c.Process.Kill()
-	eventually(t, func() error {
+	harness.Until(t, func() error {
 		left := processesIn(t, dir)
 		return harness.Check(len(left) == 0, "left running after SIGKILL: %v", left)
 	})

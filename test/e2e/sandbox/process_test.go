@@ -2,41 +2,17 @@
 package sandbox_test
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/trimtab-project/trimtab/internal/sandbox/kubebin"
 	"github.com/trimtab-project/trimtab/test/harness"
 	"github.com/trimtab-project/trimtab/test/harness/project"
 )
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	limit := must(time.ParseDuration(cmp.Or(os.Getenv("TRIMTAB_E2E_TIMEOUT"), "2m")))(t)
-	for deadline := time.Now().Add(limit); ; time.Sleep(200 * time.Millisecond) {
-		if err := check(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
 
 // command is one run of trimtab sandbox.
 type command struct {
@@ -53,10 +29,10 @@ func start(t *testing.T, args ...string) *command {
 	if harness.Upstream() {
 		args = append([]string{"--upstream"}, args...)
 	}
-	out := must(os.Create(filepath.Join(t.TempDir(), "output")))(t)
+	out := harness.Value(os.Create(filepath.Join(t.TempDir(), "output")))(t)
 	c := &command{
-		Cmd: exec.Command(must(project.Binary())(t), append([]string{"sandbox"}, args...)...),
-		t:   t, outPath: out.Name(), temp: must(os.MkdirTemp("", "sandbox-test-"))(t), done: make(chan struct{}),
+		Cmd: exec.Command(harness.Value(project.Binary())(t), append([]string{"sandbox"}, args...)...),
+		t:   t, outPath: out.Name(), temp: harness.Value(os.MkdirTemp("", "sandbox-test-"))(t), done: make(chan struct{}),
 	}
 	c.Stdout, c.Stderr, c.Env = out, out, append(os.Environ(), "TMPDIR="+c.temp)
 	if err := c.Start(); err != nil {
@@ -74,7 +50,7 @@ func start(t *testing.T, args ...string) *command {
 	return c
 }
 
-func (c *command) output() string { return string(must(os.ReadFile(c.outPath))(c.t)) }
+func (c *command) output() string { return string(harness.Value(os.ReadFile(c.outPath))(c.t)) }
 
 func (c *command) ended() bool {
 	select {
@@ -87,7 +63,7 @@ func (c *command) ended() bool {
 
 func (c *command) awaitOutput(want string) {
 	c.t.Helper()
-	eventually(c.t, func() error {
+	harness.Until(c.t, func() error {
 		ended, out := c.ended(), c.output()
 		if ended && !strings.Contains(out, want) {
 			c.t.Fatalf("the sandbox ended without saying %q:\n%s", want, out)
@@ -98,7 +74,7 @@ func (c *command) awaitOutput(want string) {
 
 func (c *command) awaitExit(code int, want string) {
 	c.t.Helper()
-	eventually(c.t, func() error { return harness.Check(c.ended(), "still running:\n%s", c.output()) })
+	harness.Until(c.t, func() error { return harness.Check(c.ended(), "still running:\n%s", c.output()) })
 	if got := c.ProcessState.ExitCode(); got != code || !strings.Contains(c.output(), want) {
 		c.t.Fatalf("exit code %d, want %d and %q in:\n%s", got, code, want, c.output())
 	}
@@ -110,7 +86,7 @@ func processesIn(t *testing.T, dir string) (found []string) {
 	if runtime.GOOS != "linux" {
 		t.Skip("listing processes needs /proc")
 	}
-	for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
+	for _, path := range harness.Value(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
 		if line, _ := os.ReadFile(path); strings.Contains(string(line), dir+"/") {
 			found = append(found, strings.ReplaceAll(string(line), "\x00", " "))
 		}
@@ -128,7 +104,7 @@ type user struct {
 
 func newUser(t *testing.T, kubeconfig, namespace string) user {
 	t.Helper()
-	return user{t, kubeconfig, namespace, t.TempDir(), must(kubebin.Ensure(t.Context(), kubebin.Options{}))(t)}
+	return user{t, kubeconfig, namespace, t.TempDir(), harness.Value(kubebin.Ensure(t.Context(), kubebin.Options{}))(t)}
 }
 
 func (u user) try(program, stdin string, args ...string) (string, error) {
@@ -161,7 +137,7 @@ func (u user) apply(text string) {
 // await waits for a JSONPath template over what kubectl gets to give exactly want.
 func (u user) await(what, template, want string) {
 	u.Helper()
-	eventually(u.T, func() error {
+	harness.Until(u.T, func() error {
 		got, err := u.try(u.programs[kubebin.Kubectl], "", append(strings.Fields("get "+what), "-o", "jsonpath="+template)...)
 		return harness.Check(err == nil && got == want, "%s %s is %q, want %q", what, template, got, want)
 	})

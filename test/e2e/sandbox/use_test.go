@@ -10,6 +10,7 @@ import (
 
 	"github.com/trimtab-project/trimtab/internal/sandbox/kubebin"
 	"github.com/trimtab-project/trimtab/internal/sandbox/manifest"
+	"github.com/trimtab-project/trimtab/test/harness"
 )
 
 const readiness = `{.status.conditions[?(@.type=="Ready")].status}`
@@ -126,9 +127,9 @@ spec:
 }
 
 func applyActsAsKubectl(u user) {
-	config := must(clientcmd.BuildConfigFromFlags("", u.kubeconfig))(u.T)
+	config := harness.Value(clientcmd.BuildConfigFromFlags("", u.kubeconfig))(u.T)
 	apply := func(text string) error {
-		_, err := manifest.Apply(u.Context(), config, u.namespace, must(manifest.Parse("in.yaml", []byte(text)))(u.T))
+		_, err := manifest.Apply(u.Context(), config, u.namespace, harness.Value(manifest.Parse("in.yaml", []byte(text)))(u.T))
 		return err
 	}
 	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n"

@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -24,29 +23,10 @@ import (
 var (
 	screenshot = flag.String("screenshot", "", "write the picture for the documentation to this `file`")
 	gallery    = flag.String("gallery", "", "write a picture of each view to this `directory`")
-	patience   = flag.Duration("patience", 2*time.Minute, "how long a wait lasts before it fails")
 )
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(*patience); ; time.Sleep(100 * time.Millisecond) {
-		if err := check(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
+// patience is how long the browser or kubectl may wait.
+const patience = 2 * time.Minute
 
 // program is a run of trimtab, which ends with the test.
 type program struct {
@@ -58,8 +38,8 @@ type program struct {
 
 func trimtab(t *testing.T, args ...string) *program {
 	t.Helper()
-	out := must(os.Create(filepath.Join(t.TempDir(), "output")))(t)
-	p := &program{exec.Command(must(project.Binary())(t), args...), t, out.Name(), make(chan struct{})}
+	out := harness.Value(os.Create(filepath.Join(t.TempDir(), "output")))(t)
+	p := &program{exec.Command(harness.Value(project.Binary())(t), args...), t, out.Name(), make(chan struct{})}
 	p.Stdout, p.Stderr, p.Env = out, out, append(os.Environ(), "KUBECONFIG="+os.DevNull, "KUBECACHEDIR="+t.TempDir())
 	if err := p.Start(); err != nil {
 		t.Fatal(err)
@@ -80,14 +60,14 @@ func (p *program) stop() {
 // says waits for output that matches, and returns the last group.
 func (p *program) says(pattern string) (found string) {
 	p.t.Helper()
-	eventually(p.t, func() error {
+	harness.Until(p.t, func() error {
 		ended := false
 		select {
 		case <-p.done:
 			ended = true
 		default:
 		}
-		out := string(must(os.ReadFile(p.log))(p.t))
+		out := string(harness.Value(os.ReadFile(p.log))(p.t))
 		if match := regexp.MustCompile(pattern).FindStringSubmatch(out); match != nil {
 			found = match[len(match)-1]
 			return nil
@@ -109,7 +89,7 @@ func chromium(t *testing.T) context.Context {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(*patience))
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(patience))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
@@ -157,7 +137,7 @@ func open(browser context.Context, t *testing.T, url string) tab {
 
 func (p tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	p.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, *patience)
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		p.Fatal(err)
@@ -166,7 +146,7 @@ func (p tab) do(steps ...chromedp.Action[chromedp.Void]) {
 
 func evaluate[T any](p tab, format string, args ...any) T {
 	p.Helper()
-	return must(chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...))))(p.T)
+	return harness.Value(chromedp.Run(p.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...))))(p.T)
 }
 
 func (p tab) visit(hash string) {
@@ -186,7 +166,7 @@ func (p tab) count(selector string) int {
 // sees waits until the matching elements show text that matches every pattern.
 func (p tab) sees(selector string, patterns ...string) {
 	p.Helper()
-	eventually(p.T, func() error {
+	harness.Until(p.T, func() error {
 		text := p.text(selector)
 		for _, pattern := range patterns {
 			if text == "" || !regexp.MustCompile(pattern).MatchString(text) {
@@ -200,7 +180,7 @@ func (p tab) sees(selector string, patterns ...string) {
 func (p tab) until(format string, args ...any) {
 	p.Helper()
 	condition := fmt.Sprintf(format, args...)
-	eventually(p.T, func() error {
+	harness.Until(p.T, func() error {
 		return harness.Check(evaluate[bool](p, `Boolean(%s)`, condition), "not %s, in a page of %q", condition, p.text("main"))
 	})
 }
@@ -216,7 +196,7 @@ func (p tab) choose(selector string) {
 
 func (p tab) save(path string, shot chromedp.Action[[]byte]) {
 	p.Helper()
-	if err := os.WriteFile(path, must(chromedp.Run(p.ctx, shot))(p.T), 0o644); err != nil {
+	if err := os.WriteFile(path, harness.Value(chromedp.Run(p.ctx, shot))(p.T), 0o644); err != nil {
 		p.Fatal(err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path"
 	"testing"
 
+	"github.com/trimtab-project/trimtab/test/harness"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -39,9 +40,9 @@ func largeCluster(t *testing.T) string {
 	}
 	replies := map[string][]byte{
 		"version":     []byte("{}"),
-		"leases":      must(json.Marshal(leases))(t),
-		"pods":        must(json.Marshal(pods))(t),
-		"replicasets": must(json.Marshal(appsv1.ReplicaSetList{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ReplicaSetList"}, Items: []appsv1.ReplicaSet{set}}))(t),
+		"leases":      harness.Value(json.Marshal(leases))(t),
+		"pods":        harness.Value(json.Marshal(pods))(t),
+		"replicasets": harness.Value(json.Marshal(appsv1.ReplicaSetList{TypeMeta: metav1.TypeMeta{APIVersion: "apps/v1", Kind: "ReplicaSetList"}, Items: []appsv1.ReplicaSet{set}}))(t),
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")

@@ -30,7 +30,7 @@ type site struct {
 
 func (s site) kubectl(t *testing.T, stdin string, args ...string) string {
 	t.Helper()
-	cmd := exec.Command(must(kubebin.Ensure(t.Context(), kubebin.Options{}))(t)[kubebin.Kubectl],
+	cmd := exec.Command(harness.Value(kubebin.Ensure(t.Context(), kubebin.Options{}))(t)[kubebin.Kubectl],
 		append([]string{"--kubeconfig", s.kubeconfig, "--cache-dir", filepath.Join(filepath.Dir(s.kubeconfig), "cache"), "--namespace=shop"}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
@@ -96,7 +96,7 @@ func showsARollout(p tab, s site) {
 
 	// Somewhere in the past, old and new pods were ready together.
 	p.choose(".plot")
-	eventually(p.T, func() error {
+	harness.Until(p.T, func() error {
 		p.press(kb.ArrowLeft)
 		legend := p.text(".legend")
 		return harness.Check(strings.HasPrefix(legend, "At ") && regexp.MustCompile(`web:2 [1-9] of .*web:1 [1-9] of `).MatchString(legend), "the legend reads %s", legend)
@@ -179,7 +179,7 @@ const faintText = `(() => {
 func isLegibleInLightAndDark(p tab, _ site) {
 	const isDark = `(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128)`
 	for _, scheme := range []string{"light", "dark"} {
-		must(chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		harness.Value(chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 		}))(p.T)
 		p.until(`%s === %t`, isDark, scheme == "dark")
@@ -256,7 +256,7 @@ func theCommandNeedsNoFlag(p tab, s site) {
 // saysWhatItLacks has a user who may only view one namespace, and who knows of no manager.
 func saysWhatItLacks(p tab, s site) {
 	s.kubectl(p.T, "", "create", "rolebinding", "viewer", "--clusterrole=view", "--user=viewer")
-	config, path := must(clientcmd.LoadFromFile(s.kubeconfig))(p.T), filepath.Join(p.TempDir(), "kubeconfig")
+	config, path := harness.Value(clientcmd.LoadFromFile(s.kubeconfig))(p.T), filepath.Join(p.TempDir(), "kubeconfig")
 	for _, cluster := range config.Clusters {
 		cluster.Extensions = nil
 	}
