@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"os"
 
 	"github.com/trimtab-project/trimtab/test/harness/faultproxy"
 )
@@ -43,6 +44,9 @@ func (e *Env) Inject(f Fault) *Rule {
 func (e *Env) HoldCache(resources string) *Rule {
 	e.T.Helper()
 	e.needExclusive("holding a cache")
+	if os.Getenv(replicasEnv) != "" {
+		e.Settle() // A shard whose first list was held would never start.
+	}
 	return e.Inject(Fault{Match: faultproxy.CacheOf(resources), Hold: true})
 }
 
