@@ -30,10 +30,10 @@ func TestMain(m *testing.M) {
 	beside.Main(m, harness.Options{Nodes: 2, ManagerFlags: []string{"--controllers=*,-job-controller"}})
 }
 
-func helm(e *harness.Env, args ...string) string {
+func helm(e *harness.Env, args ...string) {
 	e.T.Helper()
 	e.T.Setenv("KUBECACHEDIR", e.T.TempDir())
-	return e.Output("", "helm", append(args, "--kubeconfig="+e.Cluster.Kubeconfig, "--namespace="+e.NS)...)
+	e.Output("", "helm", append(args, "--kubeconfig="+e.Cluster.Kubeconfig, "--namespace="+e.NS)...)
 }
 
 func account(e *harness.Env) string { return "system:serviceaccount:" + e.NS + ":trimtab" }
