@@ -1,7 +1,7 @@
 apiVersion: apps.example.com/v1
 kind: Nginx
 metadata:
-  name: web
+  name: site
 spec:
   replicas: 2
   image: nginx:stable

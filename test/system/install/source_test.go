@@ -57,5 +57,5 @@ func TestGoInstallAndAModuleThatImportsTheKit(t *testing.T) {
 	e.Start("operator", filepath.Join(dir, "operator"),
 		"--kubeconfig="+e.Cluster.Kubeconfig, "--namespace="+e.NS, "--listen=127.0.0.1:0", "--journal-listen=127.0.0.1:0")
 	e.Kubectl("apply", "--filename="+filepath.Join(dir, "sample.yaml"))
-	harness.Await(e, "web", func(d *appsv1.Deployment) bool { return d.Status.ReadyReplicas == 2 })
+	harness.Await(e, "site", func(d *appsv1.Deployment) bool { return d.Status.ReadyReplicas == 2 })
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/trimtab-project/trimtab/test/harness"
 	"github.com/trimtab-project/trimtab/test/harness/project"
 )
 
@@ -21,11 +22,7 @@ const root = "../../.."
 
 func read(t *testing.T, path string) string {
 	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
+	return string(harness.Value(os.ReadFile(path))(t))
 }
 
 func commandsOf(t *testing.T, page string) (lines []string) {
@@ -105,11 +102,18 @@ func TestTheReadmeAndThenTheTutorial(t *testing.T) {
 	}
 	const end = "The tutorial is done."
 	shown := typeInto(t, t.TempDir(), slices.Concat(setUp, commandsOf(t, "docs/operators.md"), []string{"echo " + end})...).await(end)
-	for _, want := range []string{`(?m)^web\s.*Running`, `"op":"apply"`} {
+	for _, want := range []string{`(?m)^site\s.*Running`, `"op":"apply"`} {
 		if !regexp.MustCompile(want).MatchString(shown) {
 			t.Errorf("the tutorial does not show %s:\n%s", want, shown)
 		}
 	}
+}
+
+func anchorsOf(page string) (anchors []string) {
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(strings.ToLower(page), -1) {
+		anchors = append(anchors, strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(heading[1], ""), " ", "-"))
+	}
+	return anchors
 }
 
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
@@ -119,14 +123,15 @@ func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
 		pages = append(pages, found...)
 	}
 	for _, page := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
+		prose := regexp.MustCompile("(?s)```.*?```").ReplaceAllString(read(t, page), "")
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(prose, -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if heading := `(?im)^#+ \W?` + strings.ReplaceAll(link[2], "-", `\W+`) + `\W?$`; link[2] != "" && !regexp.MustCompile(heading).MatchString(read(t, target)) {
+			} else if link[2] != "" && !slices.Contains(anchorsOf(read(t, target)), link[2]) {
 				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
 		}
