@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/trimtab-project/trimtab/test/harness"
 	"github.com/trimtab-project/trimtab/test/harness/project"
@@ -186,7 +188,20 @@ func (p tab) until(format string, args ...any) {
 	})
 }
 
-func (p tab) press(keys string) { p.do(chromedp.KeyEvent(keys)) }
+// press sends each character with its keydown, as a keyboard does. Sent after it, a shortcut's
+// character would be typed into whatever the shortcut has focused.
+func (p tab) press(keys string) {
+	p.Helper()
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		if len(events) == 3 {
+			down.Text, down.UnmodifiedText = events[1].Text, events[1].UnmodifiedText
+		}
+		harness.Value(chromedp.Call(p.ctx, input.DispatchKeyEvent, *down))(p.T)
+		harness.Value(chromedp.Call(p.ctx, input.DispatchKeyEvent, *up))(p.T)
+	}
+}
 
 // choose gives an element the focus and presses Enter, which hits it wherever a live page has moved it.
 func (p tab) choose(selector string) {
