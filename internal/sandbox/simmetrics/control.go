@@ -52,13 +52,6 @@ func (s *Server) Set(m Metric, value resource.Quantity) {
 	s.series[m.key()][labels.Set(m.Labels).String()] = sample{maps.Clone(m.Labels), value}
 }
 
-// Unset makes a series missing again.
-func (s *Server) Unset(m Metric) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.series[m.key()], labels.Set(m.Labels).String())
-}
-
 // SetFault makes a namespace's requests for the named metric misbehave. The empty name means CPU and memory.
 func (s *Server) SetFault(namespace, name string, fault Fault) {
 	s.mu.Lock()
