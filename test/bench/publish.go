@@ -23,7 +23,7 @@ const (
 
 var figureNames = map[figure]string{
 	seconds: "time, s", managerCPU: "CPU, s", peakRSS: "peak RSS, MiB", ownRSS: "anonymous RSS, MiB", requests: "requests",
-	firstAction: "first action, s", p50: "p50, ms", p99: "p99, ms", afterExit: "after SIGTERM, s", afterCrash: "after a crash, s",
+	firstAction: "first action, s", p50: "p50, ms", p99: "p99, ms", samples: "samples", afterExit: "after SIGTERM, s", afterCrash: "after a crash, s",
 	writes: "writes", heapGrowth: "store, MiB",
 }
 
@@ -118,6 +118,6 @@ func (r rowResult) headlines() []figure {
 		_, measured := r.Medians[trimtab][name]
 		_, targeted := r.Targets[name]
 		ownOfPeak := name == ownRSS && r.Targets[peakRSS] > 0 && r.Targets[peakRSS] < 1
-		return !measured || figureNames[name] == "" || r.Against != "" && !targeted && !ownOfPeak
+		return !measured || figureNames[name] == "" || r.Against != "" && !targeted && !ownOfPeak && name != samples
 	})
 }

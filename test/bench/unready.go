@@ -100,6 +100,12 @@ func (s *sampler) set(ctx context.Context, pod string, ready bool) error {
 	if _, err := s.client.CoreV1().Pods(quiet).Patch(ctx, pod, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
+	// In a flood the simulated node would take many seconds to report it, and leave time for only a few samples.
+	status := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready]
+	patch = fmt.Appendf(nil, `{"status":{"conditions":[{"type":"Ready","status":%q}]}}`, status)
+	if _, err := s.client.CoreV1().Pods(quiet).Patch(ctx, pod, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"); err != nil {
+		return err
+	}
 	return s.await(ctx, "the slice to follow "+pod, func() bool { return s.both(pod, ready) })
 }
 

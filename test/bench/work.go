@@ -113,7 +113,7 @@ func namespaceDeletion(ctx context.Context, t *trial) error {
 		return err
 	}
 	filling, filled := context.WithCancel(ctx)
-	err := t.await(ctx, "the pods", t.podsReady(filling, t.size(1000)))
+	err := t.await(ctx, "the pods", t.podsReady(filling, t.size(1000)+1)) // The warm-up made one too.
 	filled()
 	if err := errors.Join(err, t.awaitCalm(ctx, t.cluster.APIServer())); err != nil {
 		return err
