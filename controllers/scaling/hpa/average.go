@@ -66,7 +66,7 @@ func (r *round) average(load podLoad) (got reading, _ error) {
 		show = func(level float64) string { return fmt.Sprintf("%.0f%%", level) }
 		got.value.AverageUtilization, assumed = new(toInt32(level(measured))), max(100, target)
 	}
-	got.figures = fmt.Sprintf("is %s against a target of %s over %d pods", show(level(measured)), show(target), measured.pods)
+	got.figures = fmt.Sprintf("is %s against a target of %s over %s", show(level(measured)), show(target), podCount(measured.pods))
 
 	all := measured
 	if level(measured) > target {

@@ -129,7 +129,7 @@ func (r *round) total(value float64, target autoscalingv2.MetricTarget) (got rea
 			}
 		}
 		got.value.Value = quantity(value)
-		got.figures = fmt.Sprintf("is %s against a target of %s with %d pods ready", quantity(value), quantity(want), ready)
+		got.figures = fmt.Sprintf("is %s against a target of %s with %s ready", quantity(value), quantity(want), podCount(ready))
 		if got.replicas = r.resize(value, want, ready); r.current == 0 {
 			got.replicas = replicasFor(value, want, 1)
 		}
@@ -171,3 +171,10 @@ func replicasFor(value, target float64, pods int) int32 {
 }
 
 func toInt32(x float64) int32 { return int32(max(0, min(x, math.MaxInt32))) }
+
+func podCount(n int) string {
+	if n == 1 {
+		return "1 pod"
+	}
+	return fmt.Sprintf("%d pods", n)
+}
