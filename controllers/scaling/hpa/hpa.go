@@ -57,13 +57,15 @@ type state struct {
 	// verdict is the last round's, which read the metrics for spec.
 	verdict verdict
 	spec    *autoscalingv2.HorizontalPodAutoscalerSpec
+	// target is kept only from a round that wrote nothing, since the store lags a write.
+	target target
 }
 
 // New returns the controller.
 func New(o Options) kit.Declaration {
 	return kit.Controller[*autoscaler]{
 		Name: "horizontal-pod-autoscaler-controller", Account: "horizontal-pod-autoscaler", Source: "horizontal-pod-autoscaler",
-		Reads: []kit.Input{labelledPods, replicaSets, byTarget},
+		Reads: []kit.Input{labelledPods, deployments, replicaSets, statefulSets, byTarget},
 		Writes: []kit.Grant{
 			kit.May[*autoscaler]("update").On("status"),
 			kit.May[*kit.Meta]("get", "update").On("scale"),
@@ -95,7 +97,7 @@ func (o Options) decide(v kit.View, hpa *autoscaler) (p kit.Plan) {
 	}
 	v.Recheck(period)
 
-	r := round{Options: o, view: v, plan: &p, hpa: hpa, history: last.history, verdict: verdict{at: v.Now()}}
+	r := round{Options: o, view: v, plan: &p, hpa: hpa, history: last.history, target: last.target, verdict: verdict{at: v.Now()}}
 	r.run()
 	// An autoscaler is often applied along with its target, so for one period it
 	// is no failure that the target or its metrics are not there yet.
@@ -107,11 +109,12 @@ func (o Options) decide(v kit.View, hpa *autoscaler) (p kit.Plan) {
 	}
 	r.explain(&p)
 	r.pending = r.sized && r.desired != r.current
-	memory.Set(&p, state{r.history, r.verdict, &hpa.Spec})
 	if r.pending {
+		memory.Set(&p, state{history: r.history, verdict: r.verdict, spec: &hpa.Spec})
 		r.scale()
-		memory.Set(&p, state{r.history, r.verdict, &hpa.Spec})
+		r.target = target{}
 	}
+	memory.Set(&p, state{r.history, r.verdict, &hpa.Spec, r.target})
 	r.count()
 	return p
 }

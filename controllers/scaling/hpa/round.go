@@ -30,8 +30,9 @@ type round struct {
 	plan    *kit.Plan
 	hpa     *autoscaler
 	history history
-	target  target
-	pods    []*kit.Pod
+	// target starts as the last round's.
+	target target
+	pods   []*kit.Pod
 	// cause is the Event's account of a change of size, and arithmetic gives its figures.
 	cause, arithmetic string
 	// fault is "spec" or "internal" if the round found no size.
@@ -40,7 +41,7 @@ type round struct {
 
 func (r *round) run() {
 	var err error
-	if r.target, err = readTarget(r.view, r.hpa); err != nil {
+	if r.target, err = readTarget(r.view, r.hpa, r.target); err != nil {
 		ref := r.hpa.Spec.ScaleTargetRef
 		r.fault, r.waits = "internal", append(r.waits, noScale.With("kind", ref.Kind, "name", ref.Name, "cause", err))
 		r.plan.Record(kit.Warning(noScale.Code(), err.Error()))

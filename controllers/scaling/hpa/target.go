@@ -1,38 +1,21 @@
 package hpa
 
 import (
-	"errors"
-	"fmt"
 	"path"
-	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/trimtab-project/trimtab/kit"
 )
 
 var (
-	labelledPods = kit.Labelled[*kit.Pod]()
+	deployments  = kit.Stored[*appsv1.Deployment]().Optional()
 	replicaSets  = kit.Stored[*appsv1.ReplicaSet]()
-	byTarget     = kit.IndexBy(func(hpa *autoscaler) []kit.Link {
-		ref := hpa.Spec.ScaleTargetRef
-		return []kit.Link{linkTo(hpa.Namespace, ref.APIVersion, ref.Kind, ref.Name)}
-	})
-
-	noSelector = kit.Because("SelectorRequired", "the HPA target's scale is missing a selector").
-			Fix("set labelSelectorPath in the scale subresource of the target's CustomResourceDefinition")
-	badSelector = kit.Because("InvalidSelector", "couldn't convert selector into a corresponding internal selector object: {cause}")
-	ambiguous   = kit.Because("AmbiguousSelector", "pods by selector {selector} are controlled by multiple HPAs: [{names}]").
-			Fix("keep one autoscaler for a workload, and give each workload a selector that matches only its own pods")
+	statefulSets = kit.Stored[*appsv1.StatefulSet]().Optional()
 )
 
 // target is the workload that an autoscaler scales.
@@ -41,9 +24,13 @@ type target struct {
 	scale    *autoscalingv1.Scale
 }
 
-func readTarget(v kit.View, hpa *autoscaler) (t target, err error) {
+// readTarget asks the server for the scale, unless the last round's is still current.
+func readTarget(v kit.View, hpa *autoscaler, last target) (t target, err error) {
 	if t.resource, err = resourceOf(v, hpa.Spec.ScaleTargetRef); err != nil {
 		return t, err
+	}
+	if last.isCurrent(v, t.resource, hpa.Spec.ScaleTargetRef.Name) {
+		return last, nil
 	}
 	root := "/apis"
 	if t.resource.Group == "" {
@@ -52,6 +39,32 @@ func readTarget(v kit.View, hpa *autoscaler) (t target, err error) {
 	t.scale, err = kit.Fetch[autoscalingv1.Scale](v,
 		path.Join(root, t.resource.Group, t.resource.Version, "namespaces", hpa.Namespace, t.resource.Name, hpa.Spec.ScaleTargetRef.Name, "scale"), nil)
 	return t, err
+}
+
+// isCurrent holds while the stored workload is the version that the scale was read from.
+// Should the store lag, a write is still safe: it is conditional on that version.
+func (t target) isCurrent(v kit.View, resource *kit.Resource, name string) bool {
+	if t.scale == nil || t.scale.Name != name || t.resource.Group != appsv1.GroupName || resource.Group != appsv1.GroupName || t.resource.Name != resource.Name {
+		return false
+	}
+	switch resource.Name {
+	case "deployments":
+		return holds(v, deployments, t.scale)
+	case "replicasets":
+		return holds(v, replicaSets, t.scale)
+	case "statefulsets":
+		return holds(v, statefulSets, t.scale)
+	}
+	return false
+}
+
+func holds[T interface {
+	kit.Object
+	comparable
+}](v kit.View, workloads *kit.Lookup[T], scale *autoscalingv1.Scale) bool {
+	var none T
+	stored := workloads.Get(v, scale.Namespace, scale.Name)
+	return stored != none && stored.GetResourceVersion() == scale.ResourceVersion
 }
 
 func resourceOf(v kit.View, ref autoscalingv2.CrossVersionObjectReference) (*kit.Resource, error) {
@@ -64,82 +77,4 @@ func resourceOf(v kit.View, ref autoscalingv2.CrossVersionObjectReference) (*kit
 		return resource, nil
 	}
 	return nil, &meta.NoKindMatchError{GroupKind: kind}
-}
-
-// selectPods finds the target's pods that still count: those neither finished nor being deleted.
-func (r *round) selectPods() error {
-	refuse := func(reason kit.Reason, conditionReason string) error {
-		r.waits = append(r.waits, reason)
-		r.plan.Record(kit.Warning(reason.Code(), reason.Message()))
-		r.set(condition{autoscalingv2.ScalingActive, corev1.ConditionFalse, conditionReason, reason.Message()})
-		return errors.New(reason.Message())
-	}
-	text := r.target.scale.Status.Selector
-	if text == "" {
-		return refuse(noSelector, badSelector.Code())
-	}
-	selector, err := parseSelector(text)
-	if err != nil {
-		return refuse(badSelector.With("cause", err), badSelector.Code())
-	}
-	r.pods = slices.DeleteFunc(labelledPods.Matching(r.view, r.hpa.Namespace, selector), func(pod *kit.Pod) bool { return !pod.Active() })
-	if names := r.claimants(); len(names) > 1 {
-		return refuse(ambiguous.With("selector", text, "names", strings.Join(names, " ")), ambiguous.Code())
-	}
-	return nil
-}
-
-// parseSelector takes "key!=value" too, which metav1.ParseToLabelSelector refuses.
-func parseSelector(text string) (*metav1.LabelSelector, error) {
-	requirements, err := labels.ParseToRequirements(text)
-	if err != nil {
-		return nil, err
-	}
-	selector := &metav1.LabelSelector{}
-	for _, term := range requirements {
-		operator, known := operators[term.Operator()]
-		if !known {
-			return nil, fmt.Errorf("%q is not an operator of a label selector", term.Operator())
-		}
-		selector.MatchExpressions = append(selector.MatchExpressions,
-			metav1.LabelSelectorRequirement{Key: term.Key(), Operator: operator, Values: term.ValuesUnsorted()})
-	}
-	return selector, nil
-}
-
-var operators = map[selection.Operator]metav1.LabelSelectorOperator{
-	selection.Equals: metav1.LabelSelectorOpIn, selection.DoubleEquals: metav1.LabelSelectorOpIn, selection.In: metav1.LabelSelectorOpIn,
-	selection.NotEquals: metav1.LabelSelectorOpNotIn, selection.NotIn: metav1.LabelSelectorOpNotIn,
-	selection.Exists: metav1.LabelSelectorOpExists, selection.DoesNotExist: metav1.LabelSelectorOpDoesNotExist,
-}
-
-// claimants names the autoscalers of this target, and of whatever owns one of its pods.
-func (r *round) claimants() (names []string) {
-	namespace, ref := r.hpa.Namespace, r.hpa.Spec.ScaleTargetRef
-	workloads := map[kit.Link]bool{linkTo(namespace, ref.APIVersion, ref.Kind, ref.Name): true}
-	note := func(obj kit.Object) *metav1.OwnerReference {
-		owner := metav1.GetControllerOfNoCopy(obj)
-		if owner != nil {
-			workloads[linkTo(namespace, owner.APIVersion, owner.Kind, owner.Name)] = true
-		}
-		return owner
-	}
-	for _, pod := range r.pods {
-		if owner := note(pod); owner != nil && owner.Kind == "ReplicaSet" {
-			if rs := replicaSets.Get(r.view, namespace, owner.Name); rs != nil {
-				note(rs)
-			}
-		}
-	}
-	for workload := range workloads {
-		for _, hpa := range byTarget.Under(r.view, workload) {
-			names = append(names, namespace+"/"+hpa.Name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-func linkTo(namespace, apiVersion, kind, name string) kit.Link {
-	return kit.Link{Namespace: namespace, Name: name, Value: schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind().String()}
 }

@@ -64,7 +64,7 @@ func TestOwnZeroIsUndoneAndAPersonsIsNot(t *testing.T) {
 	harness.Update(e, "web", func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32) })
 	awaitReason(e, "web", "ScalingDisabled")
 	keepReplicas(e, "web", 0, 0)
-	awaitRounds(e, 1)
+	awaitPausedRound(e, "web")
 }
 
 func TestOwnToleranceAndPolicyApply(t *testing.T) {
@@ -103,4 +103,19 @@ func TestSteadyAutoscalerWritesNothing(t *testing.T) {
 	before := len(e.Requests(writes))
 	awaitRounds(e, 3)
 	e.Must(harness.Equal(len(e.Requests(writes)), before))
+}
+
+func TestScaleIsReadAgainOnlyOnceTheTargetChanges(t *testing.T) {
+	e := harness.New(t)
+	setQueue(e, "20")
+	addDeployment(e, "web", 2, "")
+	addAutoscaler(e, "web", byQueue, "")
+	awaitReason(e, "web", "ValidMetricFound")
+	awaitRounds(e, 1)
+	before := len(e.Requests(scaleReads))
+	awaitRounds(e, 2)
+	e.Must(harness.Equal(len(e.Requests(scaleReads)), before))
+
+	harness.Update(e, "web", func(d *appsv1.Deployment) { d.Spec.Replicas = new(int32(1)) })
+	awaitReplicas(e, "web", 2)
 }

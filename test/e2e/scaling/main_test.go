@@ -86,12 +86,29 @@ func awaitReason(e *harness.Env, name, reason string) {
 	})
 }
 
+var scaleReads = harness.Match{Verb: "get", Resource: "deployments/scale"}
+
 // awaitRounds waits until a round that begins after now has ended, n times over.
+// A round reads each of its sources once.
 func awaitRounds(e *harness.Env, n int) {
 	e.T.Helper()
-	reads := func() int {
-		return len(e.Requests(harness.Match{Verb: "get", Namespace: e.NS, Resource: "deployments/scale"}))
+	reads := func(group string) int {
+		return len(e.Requests(harness.Match{Namespace: e.NS, Where: func(r harness.Request) bool { return r.Group == group }}))
 	}
-	want := reads() + n + 1
-	e.Eventually("further rounds", func() error { return harness.Check(reads() >= want, "%d reads of the scale, want %d", reads(), want) })
+	const external, pods = "external.metrics.k8s.io", "metrics.k8s.io"
+	externalBefore, podsBefore := reads(external), reads(pods)
+	e.Eventually("further rounds", func() error {
+		begun := max(reads(external)-externalBefore, reads(pods)-podsBefore)
+		return harness.Check(begun > n, "%d reads of a source, want %d", begun, n+1)
+	})
+}
+
+// awaitPausedRound is for an autoscaler that reads no metric: a change to its target shows when a round begins.
+func awaitPausedRound(e *harness.Env, name string) {
+	e.T.Helper()
+	for _, mark := range []string{"first", "second"} {
+		before := len(e.Requests(scaleReads))
+		harness.Update(e, name, func(d *appsv1.Deployment) { d.Labels = map[string]string{"mark": mark} })
+		e.Eventually("a read of the scale", func() error { return harness.Check(len(e.Requests(scaleReads)) > before, "none yet") })
+	}
 }

@@ -152,7 +152,9 @@ horizontal-pod-autoscaler-controller:
     "":
       - {"verbs":["list","watch"],"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers"]}
       - {"verbs":["list","watch"],"apiGroups":[""],"resources":["pods"]}
+      - {"verbs":["list","watch"],"apiGroups":["apps"],"resources":["deployments"]}
       - {"verbs":["list","watch"],"apiGroups":["apps"],"resources":["replicasets"]}
+      - {"verbs":["list","watch"],"apiGroups":["apps"],"resources":["statefulsets"]}
       - {"verbs":["create","patch"],"apiGroups":[""],"resources":["events"]}
       - {"verbs":["update"],"apiGroups":["autoscaling"],"resources":["horizontalpodautoscalers/status"]}
       - {"verbs":["get","update"],"apiGroups":["*"],"resources":["*/scale"]}
