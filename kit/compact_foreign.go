@@ -14,13 +14,18 @@ import (
 // foreignPod is a running pod of another shard: what differs between siblings,
 // on one *Pod that has the rest. Controllers never see it, only its unpacking.
 type foreignPod struct {
-	metav1.Object
+	*siblings
 
-	name, version, node string
-	uid                 types.UID
+	names               share.Names
+	node                string
 	labels, annotations map[string]string
 	created, readySince int64
-	pinned              bool
+}
+
+type siblings struct {
+	metav1.Object
+	// pinned says that each is pinned to its own node.
+	pinned bool
 }
 
 type siblingsKey struct {
@@ -29,9 +34,10 @@ type siblingsKey struct {
 	status  *corev1.PodStatus
 	ready   *corev1.PodCondition
 	secrets string
+	pinned  bool
 }
 
-var siblingPods share.Pool[siblingsKey, *Pod]
+var siblingPods share.Pool[siblingsKey, *siblings]
 
 // slim returns the least of a pod that the cluster-wide controllers need.
 func slim(obj metav1.Object) metav1.Object {
@@ -62,20 +68,21 @@ func hasLastingSiblings(pod *Pod) bool {
 func pack(pod Pod) *foreignPod {
 	ready := pod.Status.Conditions[0]
 	own := &foreignPod{
-		name: pod.Name, version: pod.ResourceVersion, node: pod.Spec.NodeName, uid: pod.UID, labels: pod.Labels, annotations: pod.Annotations,
-		created: pod.CreationTimestamp.Unix(), readySince: ready.LastTransitionTime.Unix(), pinned: pod.Spec.PinnedNode != "",
+		names: share.NamesOf(&pod), node: pod.Spec.NodeName, labels: pod.Labels, annotations: pod.Annotations,
+		created: pod.CreationTimestamp.Unix(), readySince: ready.LastTransitionTime.Unix(),
 	}
+	pinned := pod.Spec.PinnedNode != ""
 	pod.Name, pod.ResourceVersion, pod.UID, pod.Labels, pod.Annotations, pod.CreationTimestamp = "", "", "", nil, nil, metav1.Time{}
 	pod.Spec.NodeName, pod.Spec.PinnedNode = "", ""
-	own.Object = siblingPods.Get(siblingsKey{
-		share.DigestOf(&pod.ObjectMeta), pod.Spec.PodSpec, pod.Status.PodStatus, ready.PodCondition, strings.Join(pod.Spec.Secrets, "/"),
-	}, &pod)
+	own.siblings = siblingPods.Get(siblingsKey{
+		share.DigestOf(&pod.ObjectMeta), pod.Spec.PodSpec, pod.Status.PodStatus, ready.PodCondition, strings.Join(pod.Spec.Secrets, "/"), pinned,
+	}, &siblings{&pod, pinned})
 	return own
 }
 
 func (f *foreignPod) unpack() *Pod {
 	pod := *f.Object.(*Pod)
-	pod.Name, pod.ResourceVersion, pod.UID, pod.Labels, pod.Annotations = f.name, f.version, f.uid, f.labels, f.annotations
+	pod.Name, pod.ResourceVersion, pod.UID, pod.Labels, pod.Annotations = f.GetName(), f.GetResourceVersion(), f.GetUID(), f.labels, f.annotations
 	pod.CreationTimestamp = f.GetCreationTimestamp()
 	if pod.Spec.NodeName = f.node; f.pinned {
 		pod.Spec.PinnedNode = f.node
@@ -87,9 +94,9 @@ func (f *foreignPod) unpack() *Pod {
 // atSecond loses nothing: the API's times are whole seconds.
 func atSecond(unix int64) metav1.Time { return metav1.NewTime(time.Unix(unix, 0)) }
 
-func (f *foreignPod) GetName() string                   { return f.name }
-func (f *foreignPod) GetResourceVersion() string        { return f.version }
-func (f *foreignPod) GetUID() types.UID                 { return f.uid }
+func (f *foreignPod) GetName() string                   { return f.names.Name() }
+func (f *foreignPod) GetResourceVersion() string        { return f.names.Version() }
+func (f *foreignPod) GetUID() types.UID                 { return f.names.UID() }
 func (f *foreignPod) GetLabels() map[string]string      { return f.labels }
 func (f *foreignPod) GetAnnotations() map[string]string { return f.annotations }
 func (f *foreignPod) GetCreationTimestamp() metav1.Time { return atSecond(f.created) }

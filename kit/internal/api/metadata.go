@@ -16,7 +16,7 @@ var Metadata = &Type{
 	Compact: func(obj metav1.Object) metav1.Object {
 		m := &obj.(*metav1.PartialObjectMetadata).ObjectMeta
 		share.OwnerKinds(m.OwnerReferences)
-		kept := &identity{nothingMore, share.String(m.Namespace), m.Name, m.ResourceVersion, m.UID, m.CreationTimestamp.Unix(), m.OwnerReferences}
+		kept := &identity{nothingMore, share.String(m.Namespace), share.NamesOf(m), m.CreationTimestamp.Unix(), m.OwnerReferences}
 		if m.DeletionTimestamp != nil || len(m.Finalizers) > 0 {
 			kept.ObjectMeta = &metav1.ObjectMeta{
 				DeletionTimestamp: m.DeletionTimestamp, DeletionGracePeriodSeconds: m.DeletionGracePeriodSeconds, Finalizers: m.Finalizers,
@@ -28,21 +28,21 @@ var Metadata = &Type{
 
 var nothingMore = &metav1.ObjectMeta{}
 
-// identity is half the size of an ObjectMeta, of which it has one only for what few
+// identity is a third of the size of an ObjectMeta, of which it has one only for what few
 // objects have. Like every stored object, it must not be modified.
 type identity struct {
 	*metav1.ObjectMeta
 
-	namespace, name, version string
-	uid                      types.UID
-	created                  int64
-	owners                   []metav1.OwnerReference
+	namespace string
+	names     share.Names
+	created   int64
+	owners    []metav1.OwnerReference
 }
 
 func (i *identity) GetNamespace() string                        { return i.namespace }
-func (i *identity) GetName() string                             { return i.name }
-func (i *identity) GetResourceVersion() string                  { return i.version }
-func (i *identity) GetUID() types.UID                           { return i.uid }
+func (i *identity) GetName() string                             { return i.names.Name() }
+func (i *identity) GetResourceVersion() string                  { return i.names.Version() }
+func (i *identity) GetUID() types.UID                           { return i.names.UID() }
 func (i *identity) GetCreationTimestamp() metav1.Time           { return metav1.NewTime(time.Unix(i.created, 0)) }
 func (i *identity) GetOwnerReferences() []metav1.OwnerReference { return i.owners }
 func (i *identity) GetObjectMeta() metav1.Object                { return i }

@@ -39,6 +39,13 @@ func (n names) with(added *entry) names {
 	return names{many: n.many}
 }
 
+// rekey files an entry under its new version's copy of the name, so that the old one can be freed.
+func (n names) rekey(name string, e *entry) {
+	if n.many != nil {
+		n.many[name] = e
+	}
+}
+
 func (n names) without(removed *entry) names {
 	delete(n.many, removed.object.GetName())
 	return names{slices.DeleteFunc(n.few, func(e *entry) bool { return e == removed }), n.many}

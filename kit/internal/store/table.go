@@ -166,6 +166,7 @@ func (t *Table) Put(obj metav1.Object, now time.Time) (old metav1.Object) {
 		t.namespaces[obj.GetNamespace()] = neighbours.with(e)
 	} else {
 		old = e.object
+		neighbours.rekey(obj.GetName(), e)
 	}
 	e.object, e.seenAt = obj, now.UnixNano()
 	t.refile(e, old, obj)
