@@ -49,7 +49,9 @@ type lag struct {
 type ledger struct {
 	patience time.Duration
 	periods  periods
-	entries  map[identity]*entry
+	// changesOf is kit.Intent.Changes.
+	changesOf func(kit.Intent) []kit.FieldChange
+	entries   map[identity]*entry
 	// order is the entries as the kit sorts them.
 	order []*entry
 	// lags has, by controller, the longest wait that each recent look found ended.
@@ -57,7 +59,7 @@ type ledger struct {
 }
 
 func newLedger(patience time.Duration, p periods) *ledger {
-	return &ledger{patience: patience, periods: p, lags: map[string][]lag{}}
+	return &ledger{patience: patience, periods: p, changesOf: kit.Intent.Changes, lags: map[string][]lag{}}
 }
 
 // update takes all that Trimtab would do now.
@@ -69,12 +71,9 @@ func (l *ledger) update(intents []kit.Intent, now time.Time) {
 		if l.entries[id] != nil {
 			continue
 		}
-		e := before[id]
-		if delete(before, id); e == nil {
-			e = &entry{since: in.DecidedAt, changes: in.Changes()}
-			e.known, e.patience = explain(in, e.changes), l.patience+l.periods.of(in, e.changes)
-		}
-		e.Intent, l.entries[id], l.order = in, e, append(l.order, e)
+		e := l.enter(in, before[id])
+		delete(before, id)
+		l.entries[id], l.order = e, append(l.order, e)
 	}
 	longest := map[string]time.Duration{}
 	for _, ended := range before {
@@ -88,6 +87,21 @@ func (l *ledger) update(intents []kit.Intent, now time.Time) {
 	for controller, lags := range l.lags {
 		l.lags[controller] = slices.DeleteFunc(lags, func(old lag) bool { return now.Sub(old.at) > l.patience })
 	}
+}
+
+// enter returns the entry for an intent, given the last of its identity or nil.
+// What an edit would change depends on more than its own object, so each decision
+// is explained anew, and the wait starts over when the explanation differs.
+func (l *ledger) enter(in kit.Intent, last *entry) *entry {
+	if last != nil && last.DecidedAt.Equal(in.DecidedAt) {
+		return last
+	}
+	e := &entry{Intent: in, since: in.DecidedAt, changes: l.changesOf(in)}
+	e.known, e.patience = explain(in, e.changes), l.patience+l.periods.of(in, e.changes)
+	if last != nil && last.known == e.known {
+		e.since = last.since
+	}
+	return e
 }
 
 // atRest reports whether upstream has had its chance. One that is working through

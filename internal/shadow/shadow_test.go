@@ -21,10 +21,13 @@ func deletion(controller, pod string) kit.Intent {
 	return kit.Intent{Controller: controller, Object: id, Target: id, Op: "delete", Message: "it must go", FailureEvents: []string{"FailedDelete"}}
 }
 
-// play shadows a cluster on which Trimtab would do what intents says at each second.
-func play(refused map[refusal]string, intents func(second int) []kit.Intent) (r *Report, seconds int) {
+func newWatcher() *watcher {
 	o := Options{Duration: time.Minute, Patience: 30 * time.Second, Timeout: 10 * time.Minute}
-	w := &watcher{Options: o, ledger: newLedger(o.Patience, periodsOf(options.Default())), began: time.Unix(0, 0), through: map[string]bool{}}
+	return &watcher{Options: o, ledger: newLedger(o.Patience, periodsOf(options.Default())), began: time.Unix(0, 0), through: map[string]bool{}}
+}
+
+// play shadows a cluster on which Trimtab would do what intents says at each second.
+func play(w *watcher, refused map[refusal]string, intents func(second int) []kit.Intent) (r *Report, seconds int) {
 	for ; ; seconds++ {
 		now, standing := time.Unix(int64(seconds), 0), intents(seconds)
 		for i := range standing {
@@ -79,9 +82,40 @@ func TestOnlyWhatUpstreamLeavesAtRestIsADifference(t *testing.T) {
 		{"refused to upstream too", between(0, ever, deletion("a", "guarded")), Same, 60, `is refused: a webhook\x1b says no`},
 		{"unreadable", between(0, ever, kit.Intent{Controller: "a", Error: "forbidden"}), Inconclusive, 60, "forbidden"},
 	} {
-		r, seconds := play(map[refusal]string{{"guarded", "FailedDelete"}: "a webhook\x1b says no", {"p", "Unrelated"}: "so what"}, c.intents)
+		r, seconds := play(newWatcher(), map[refusal]string{{"guarded", "FailedDelete"}: "a webhook\x1b says no", {"p", "Unrelated"}: "so what"}, c.intents)
 		if r.Verdict != c.verdict || seconds != c.seconds || !strings.Contains(r.Text(), c.text) {
 			t.Errorf("%s: %s after %d s, want %s after %d s with %q:\n%s", c.name, r.Verdict, seconds, c.verdict, c.seconds, c.text, r.Text())
+		}
+	}
+}
+
+// Against an older server, an edit of every ReplicaSet's status stands for ever, for a field that is dropped.
+func TestAStandingEditIsJudgedByItsLatestChanges(t *testing.T) {
+	set := kit.ObjectID{Kind: "ReplicaSet", Name: "web"}
+	edit := kit.Intent{Controller: "a", Object: set, Target: set, Op: "edit", Subresource: "status"}
+	for _, c := range []struct {
+		name string
+		// Between these seconds, Trimtab would also lower the count of ready pods.
+		from, to int64
+		verdict  Verdict
+		seconds  int
+	}{
+		{"a pod seen late at the start", 0, 1, Same, 60},
+		{"a pod seen late, late in the run", 59, 62, Same, 62},
+		{"a count left wrong from the start", 0, 1000, Different, 60},
+		{"a count that goes wrong later", 45, 1000, Different, 75},
+	} {
+		w := newWatcher()
+		w.ledger.changesOf = func(in kit.Intent) []kit.FieldChange {
+			changes := []kit.FieldChange{{Path: "status.terminatingReplicas", To: "0"}}
+			if at := in.DecidedAt.Unix(); at >= c.from && at < c.to {
+				changes = append(changes, kit.FieldChange{Path: "status.readyReplicas", From: "5", To: "4"})
+			}
+			return changes
+		}
+		r, seconds := play(w, nil, func(int) []kit.Intent { return []kit.Intent{edit} })
+		if r.Verdict != c.verdict || seconds != c.seconds {
+			t.Errorf("%s: %s after %d s, want %s after %d s:\n%s", c.name, r.Verdict, seconds, c.verdict, c.seconds, r.Text())
 		}
 	}
 }

@@ -78,7 +78,6 @@ func TestShadow(t *testing.T) {
 		switchOff(e, "horizontalpodautoscaling")
 		harness.Await(e, "db", func(s *appsv1.StatefulSet) bool { return s.Status.ReadyReplicas == 2 })
 		e.Kubectl("scale", "pool/pool", "deployment/web", "--replicas=5") // Above their autoscalers' maximum.
-		harness.Await(e, "web", func(d *appsv1.Deployment) bool { return d.Status.AvailableReplicas == 5 })
 		const hpa = "horizontal-pod-autoscaler-controller"
 		expect(e, hpa+": put Pool "+e.NS+"/pool", hpa+": put Deployment "+e.NS+"/web")
 	})
