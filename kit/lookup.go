@@ -25,12 +25,18 @@ func (l *Lookup[T]) declare(spec *core.Spec) {
 }
 
 // Get returns an object, or nil. For *[Meta], use [View.Find].
-func (l *Lookup[T]) Get(v View, namespace, name string) (obj T) {
+func (l *Lookup[T]) Get(v View, namespace, name string) T {
+	obj, _ := l.Find(v, namespace, name)
+	return obj
+}
+
+// Find is Get for generic code, which cannot compare a T with nil.
+func (l *Lookup[T]) Find(v View, namespace, name string) (obj T, found bool) {
 	table := l.table(v)
 	if stored := table.Get(namespace, name); stored != nil {
-		return as[T](store.Item{Table: table, Object: stored})
+		return as[T](store.Item{Table: table, Object: stored}), true
 	}
-	return obj
+	return obj, false
 }
 
 // In returns the objects of a namespace, ordered by name.

@@ -70,12 +70,11 @@ func (w workload[T]) scaleOf(obj T) scale {
 
 // find returns the stored object that ref means, if it is of this kind.
 func (w workload[T]) find(v kit.View, namespace string, ref *metav1.OwnerReference) (obj T, ok bool) {
-	var none T
-	if ref == nil || ref.Kind != kit.KindOf(none).Kind {
-		return none, false
+	if ref == nil || ref.Kind != kit.KindOf(obj).Kind {
+		return obj, false
 	}
-	obj = w.stored.Get(v, namespace, ref.Name)
-	return obj, kit.Object(obj) != kit.Object(none) && obj.GetUID() == ref.UID
+	obj, ok = w.stored.Find(v, namespace, ref.Name)
+	return obj, ok && obj.GetUID() == ref.UID
 }
 
 // expectedScale sums the scales of the pods' controllers, each once.

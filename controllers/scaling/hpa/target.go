@@ -58,13 +58,9 @@ func (t target) isCurrent(v kit.View, resource *kit.Resource, name string) bool 
 	return false
 }
 
-func holds[T interface {
-	kit.Object
-	comparable
-}](v kit.View, workloads *kit.Lookup[T], scale *autoscalingv1.Scale) bool {
-	var none T
-	stored := workloads.Get(v, scale.Namespace, scale.Name)
-	return stored != none && stored.GetResourceVersion() == scale.ResourceVersion
+func holds[T kit.Object](v kit.View, workloads *kit.Lookup[T], scale *autoscalingv1.Scale) bool {
+	stored, found := workloads.Find(v, scale.Namespace, scale.Name)
+	return found && stored.GetResourceVersion() == scale.ResourceVersion
 }
 
 func resourceOf(v kit.View, ref autoscalingv2.CrossVersionObjectReference) (*kit.Resource, error) {
