@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 
-	"github.com/trimtab-project/trimtab/internal/journal"
 	"github.com/trimtab-project/trimtab/internal/manager/logging"
 	"github.com/trimtab-project/trimtab/internal/manager/options"
 	"github.com/trimtab-project/trimtab/internal/shadow"
@@ -67,14 +64,9 @@ func runShadow(cmd *cobra.Command, args []string, o *shadow.Options, asJSON *boo
 	if err != nil {
 		return "", err
 	}
-	text := report.Text()
 	if *asJSON {
-		encoded, err := json.MarshalIndent(report, "", "  ")
-		if err != nil {
-			return "", fmt.Errorf("encoding the report: %w", err)
-		}
-		text = journal.SafeJSON(encoded) + "\n"
+		return report.Verdict, printJSON(cmd.OutOrStdout(), report)
 	}
-	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	_, err = io.WriteString(cmd.OutOrStdout(), report.Text())
 	return report.Verdict, err
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -91,22 +90,4 @@ func roleOf(r kit.Replica) string {
 		return "shard"
 	}
 	return "standby"
-}
-
-// addOutputFlag adds -o, and returns whether it asks for JSON.
-func addOutputFlag(cmd *cobra.Command) (asJSON *bool) {
-	asJSON = new(bool)
-	cmd.Flags().FuncP("output", "o", "The `format`: text or json.", func(format string) error {
-		if *asJSON = format == "json"; !*asJSON && format != "text" {
-			return fmt.Errorf("%q is neither text nor json", format)
-		}
-		return nil
-	})
-	return asJSON
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

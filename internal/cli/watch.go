@@ -14,6 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 
 	"github.com/trimtab-project/trimtab/internal/journal"
+	"github.com/trimtab-project/trimtab/internal/terminal"
 	"github.com/trimtab-project/trimtab/kit"
 )
 
@@ -78,7 +79,7 @@ func (w *watchCommand) run(cmd *cobra.Command, args []string) error {
 	// At the start an error ends the stream, and is the command's. Later ones are news.
 	for decision, err := range client.Follow(cmd.Context(), w.filter) {
 		if errors.Is(err, journal.ErrWillRetry) {
-			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "trimtab:", journal.Safe(err.Error()))
+			_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "trimtab:", terminal.Safe(err.Error()))
 			continue
 		} else if err != nil {
 			return err
@@ -156,7 +157,7 @@ func (w *watchCommand) print(out io.Writer, decision kit.Decision) error {
 	}
 	encoded, err := json.Marshal(decision)
 	if err == nil {
-		_, err = fmt.Fprintln(out, journal.SafeJSON(encoded))
+		_, err = fmt.Fprintln(out, terminal.SafeJSON(encoded))
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/trimtab-project/trimtab/internal/journal"
 	"github.com/trimtab-project/trimtab/internal/manager/options"
+	"github.com/trimtab-project/trimtab/internal/terminal"
 	"github.com/trimtab-project/trimtab/internal/why"
 )
 
@@ -125,15 +126,10 @@ func (c *whyCommand) list(cmd *cobra.Command, e *why.Explainer, namespace string
 }
 
 func (c *whyCommand) print(out io.Writer, result interface{ Text() string }) error {
-	text := result.Text()
 	if *c.asJSON {
-		var encoded strings.Builder
-		if err := printJSON(&encoded, result); err != nil {
-			return err
-		}
-		text = why.PrintableJSON(encoded.String())
+		return printJSON(out, result)
 	}
-	_, err := io.WriteString(out, text)
+	_, err := io.WriteString(out, result.Text())
 	return err
 }
 
@@ -157,7 +153,7 @@ func (c *whyCommand) complete(cmd *cobra.Command, args []string, typed string) (
 		return nil, cobra.ShellCompDirectiveError
 	}
 	for _, name := range names {
-		if offer := before + name + after; strings.HasPrefix(offer, typed) && offer == why.Printable(offer) {
+		if offer := before + name + after; strings.HasPrefix(offer, typed) && offer == terminal.Safe(offer) {
 			offers = append(offers, offer)
 		}
 	}

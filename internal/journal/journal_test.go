@@ -155,11 +155,6 @@ func TestTextStaysText(t *testing.T) {
 	if got := Text(d, time.UTC); got != want {
 		t.Errorf("got\n%s", got)
 	}
-	encoded, _ := json.Marshal(hostile)
-	var back string
-	if safe := SafeJSON(encoded); safe != Safe(safe) || json.Unmarshal([]byte(safe), &back) != nil || back != hostile {
-		t.Errorf("as JSON it is %q", safe)
-	}
 }
 
 func FuzzQuery(f *testing.F) {

@@ -2,49 +2,21 @@ package journal
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/trimtab-project/trimtab/internal/terminal"
 	"github.com/trimtab-project/trimtab/kit"
 )
 
 // namesShown is how many objects of a batch a line names.
 const namesShown = 3
 
-// Safe returns text that a terminal shows as it is, on one line: whatever could
-// move the cursor, recolour or reorder is written as an escape.
-func Safe(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return b.String()
-}
-
-// SafeJSON escapes in JSON what its encoder leaves and [Safe] would not. The value stays the same.
-func SafeJSON(encoded []byte) string {
-	var b strings.Builder
-	for _, r := range string(encoded) {
-		if r == '\n' || r > 0xffff || unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			fmt.Fprintf(&b, `\u%04x`, r)
-		}
-	}
-	return b.String()
-}
-
 // Text returns a decision for a terminal: a heading, and a line for each batch of
 // like actions and each wait.
 func Text(d kit.Decision, zone *time.Location) string {
 	var b strings.Builder
-	line := func(format string, args ...any) { b.WriteString(Safe(fmt.Sprintf(format, args...)) + "\n") }
+	line := func(format string, args ...any) { b.WriteString(terminal.Safe(fmt.Sprintf(format, args...)) + "\n") }
 	if d.Missed > 0 {
 		line("(%d decisions left the journal before they could be read)", d.Missed)
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/trimtab-project/trimtab/internal/journal"
+	"github.com/trimtab-project/trimtab/internal/terminal"
 )
 
 // findingsShown bounds each controller's list in the text. JSON has all.
@@ -14,7 +14,7 @@ const findingsShown = 20
 // Text returns the report for a terminal, with the verdict last.
 func (r *Report) Text() string {
 	var b strings.Builder
-	line := func(format string, args ...any) { b.WriteString(journal.Safe(fmt.Sprintf(format, args...)) + "\n") }
+	line := func(format string, args ...any) { b.WriteString(terminal.Safe(fmt.Sprintf(format, args...)) + "\n") }
 	section := func(title string, of func(ControllerReport) []Finding) {
 		for _, c := range r.Controllers {
 			findings := of(c)

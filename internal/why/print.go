@@ -2,11 +2,10 @@ package why
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
+
+	"github.com/trimtab-project/trimtab/internal/terminal"
 )
 
 // Text returns the answer for a terminal.
@@ -71,7 +70,7 @@ func (s *Survey) Text() string {
 // page takes nothing but through line, so no text from the cluster can start a line of its own.
 type page struct{ strings.Builder }
 
-func (p *page) line(text string) { p.WriteString(Printable(text) + "\n") }
+func (p *page) line(text string) { p.WriteString(terminal.Safe(text) + "\n") }
 
 func (p *page) section(heading string, items []string) {
 	if len(items) == 0 {
@@ -112,33 +111,4 @@ func (p *page) tree(link *Link, namespace, branch, indent string) {
 			p.tree(child, namespace, indent+"└─ ", indent+"   ")
 		}
 	}
-}
-
-// Printable spells out, as in \x1b, whatever a terminal would obey or hide instead of showing it.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
-}
-
-// PrintableJSON is [Printable] for encoded JSON, whose meaning it keeps. An encoder leaves DEL, the C1 controls and
-// direction marks as they are.
-func PrintableJSON(encoded string) string {
-	var out strings.Builder
-	for _, r := range encoded {
-		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
 }
