@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/tools/txtar"
+
 	"github.com/trimtab-project/trimtab/internal/sandbox/manifest"
 )
 
@@ -118,5 +120,29 @@ func TestASeedReplaysItsSequence(t *testing.T) {
 		}
 		_, err := Parse("seeded", source)
 		must(t, err)
+	}
+}
+
+func TestOnlyDeploymentsThatOrphanRollOnePodAtATime(t *testing.T) {
+	seen := map[bool]int{}
+	for seed := range uint64(50) {
+		archive := txtar.Parse(Seeded(seed, 20))
+		for _, file := range archive.Files {
+			parsed, err := manifest.Parse(file.Name, file.Data)
+			must(t, err)
+			if parsed[0].GetKind() != "Deployment" {
+				continue
+			}
+			_, life, _ := strings.Cut(string(archive.Comment), file.Name)
+			_, end, _ := strings.Cut(life, "kubectl delete Deployment/"+parsed[0].GetName()+" --cascade=")
+			orphans := strings.HasPrefix(end, "orphan")
+			if bytes.Contains(file.Data, []byte("maxSurge: 1, maxUnavailable: 0")) != orphans {
+				t.Errorf("seed %d: orphans is %t for %s", seed, orphans, file.Data)
+			}
+			seen[orphans]++
+		}
+	}
+	if len(seen) != 2 {
+		t.Errorf("want Deployments with either end, got %v", seen)
 	}
 }

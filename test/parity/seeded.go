@@ -13,28 +13,41 @@ type workload struct {
 	replicas   int
 	image      int
 	disturbed  bool
+	creations  []creation
+}
+
+// creation is a workload as it was applied. Its file is written last, when it is known how the workload ends.
+type creation struct {
+	file, kind, name string
+	replicas, image  int
+	orphans          bool
 }
 
 func (w *workload) rolls() bool {
 	return w.kind == "Deployment" || w.kind == "StatefulSet" || w.kind == "DaemonSet"
 }
 
-func (w *workload) manifest() string {
+func (c creation) manifest() string {
 	version, annotations, policy := "apps/v1", "", "Always"
-	spec := fmt.Sprintf("selector: {matchLabels: {app: %s}}", w.name)
-	switch w.kind {
+	spec := fmt.Sprintf("selector: {matchLabels: {app: %s}}", c.name)
+	switch c.kind {
 	case "Job":
 		version, annotations, policy = "batch/v1", "sim.trimtab.dev/run-for: forever", "Never"
-		spec = fmt.Sprint("parallelism: ", w.replicas)
+		spec = fmt.Sprint("parallelism: ", c.replicas)
 	case "ReplicationController":
-		version, spec = "v1", fmt.Sprint("replicas: ", w.replicas)
+		version, spec = "v1", fmt.Sprint("replicas: ", c.replicas)
 	case "Deployment", "ReplicaSet", "StatefulSet":
-		spec += fmt.Sprint(", replicas: ", w.replicas)
+		spec += fmt.Sprint(", replicas: ", c.replicas)
+	}
+	// An orphaned ReplicaSet's generation is compared, and counts the steps of its rollouts. Their number varies from run
+	// to run, upstream too, unless pods are replaced one at a time.
+	if c.kind == "Deployment" && c.orphans {
+		spec += ", strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"
 	}
 	return fmt.Sprintf(`{apiVersion: %[1]s, kind: %[2]s, metadata: {name: %[3]s}, spec: {%[4]s, template: {
   metadata: {labels: {app: %[3]s, served: "yes"}, annotations: {%[5]s}},
   spec: {restartPolicy: %[6]s, containers: [{name: app, image: "app:%[7]d"}]}}}}`,
-		version, w.kind, w.name, spec, annotations, policy, w.image)
+		version, c.kind, c.name, spec, annotations, policy, c.image)
 }
 
 // Seeded returns a scenario of random operations. The same seed gives the same one.
@@ -54,6 +67,11 @@ func Seeded(seed uint64, operations int) []byte {
 			done++
 		}
 	}
+	for _, w := range workloads {
+		for _, c := range w.creations {
+			s.file(c.file, "---\n"+c.manifest())
+		}
+	}
 	return s.bytes()
 }
 
@@ -67,7 +85,7 @@ func (w *workload) operate(s *script, random *rand.Rand, serial int) bool {
 		}
 		w.exists, w.disturbed, w.replicas = true, false, 1+random.IntN(4)
 		file := fmt.Sprintf("create-%d.yaml", serial)
-		s.file(file, "---\n"+w.manifest())
+		w.creations = append(w.creations, creation{file: file, kind: w.kind, name: w.name, replicas: w.replicas, image: w.image})
 		s.line("kubectl apply -f %s", file)
 	case draw < 2 && w.kind != "DaemonSet" && w.kind != "Job":
 		w.replicas = random.IntN(6)
@@ -78,8 +96,9 @@ func (w *workload) operate(s *script, random *rand.Rand, serial int) bool {
 	case draw >= 4 && draw < 8 && w.replicas > 0 && !w.disturbed:
 		w.disturb(s, draw < 6)
 	case draw >= 8:
-		w.exists = false
-		s.line("kubectl delete %s --cascade=%s", target, []string{"background", "foreground", "orphan"}[random.IntN(3)])
+		cascade := []string{"background", "foreground", "orphan"}[random.IntN(3)]
+		w.exists, w.creations[len(w.creations)-1].orphans = false, cascade == "orphan"
+		s.line("kubectl delete %s --cascade=%s", target, cascade)
 	default:
 		return false
 	}
