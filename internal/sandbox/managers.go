@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/trimtab-project/trimtab/internal/journal"
+	"github.com/trimtab-project/trimtab/internal/manager"
 	"github.com/trimtab-project/trimtab/internal/manager/options"
 	"github.com/trimtab-project/trimtab/internal/sandbox/cluster"
+	"github.com/trimtab-project/trimtab/kit"
 )
 
 const statusTimeout = 5 * time.Second
@@ -44,6 +47,12 @@ func (m *managers) String() string {
 		return "two replicas of " + m.replicas[0].name
 	}
 	return m.replicas[0].name
+}
+
+// omit reports whether the flags are known to leave a controller off.
+func (m *managers) omit(controller string) bool {
+	running, err := manager.Describe(m.options)
+	return err == nil && !slices.ContainsFunc(running, func(d kit.Description) bool { return d.Name == controller })
 }
 
 func (m *managers) start() error {

@@ -31,8 +31,9 @@ const (
 	fieldManager = "kubectl-client-side-apply"
 	// maxRecorded is the API's limit on annotations, less room for others.
 	maxRecorded = 200 << 10
-	// patience is how long a new CRD or a new namespace's ServiceAccount may take to appear.
-	patience = time.Minute
+	// patience is how long a new CRD, a new namespace's ServiceAccount or a quota's status may take to appear.
+	patience     = time.Minute
+	pollInterval = 100 * time.Millisecond
 )
 
 // Applied is an object that is in the cluster.
@@ -40,6 +41,15 @@ type Applied struct {
 	Resource        schema.GroupVersionResource
 	Kind            string
 	Namespace, Name string
+	ResourceVersion string
+}
+
+// Options say where objects go, and what the cluster does for them.
+type Options struct {
+	// Namespace takes the objects that name none. It defaults to "default".
+	Namespace string
+	// NoQuotaController is for a cluster in which no ResourceQuota will ever take effect.
+	NoQuotaController bool
 }
 
 type applier struct {
@@ -49,9 +59,9 @@ type applier struct {
 	defined   []schema.GroupVersionKind
 }
 
-// Apply creates or updates objects as kubectl apply does, but Namespaces and CRDs first. Those that name no
-// namespace go into the given one. It stops at the first that the server refuses.
-func Apply(ctx context.Context, config *rest.Config, namespace string, objects []Object) ([]Applied, error) {
+// Apply creates or updates objects as kubectl apply does, but those first that the admission of others depends on.
+// It stops at the first that the server refuses.
+func Apply(ctx context.Context, config *rest.Config, objects []Object, options Options) ([]Applied, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	client, err := dynamic.NewForConfig(config)
@@ -63,12 +73,15 @@ func Apply(ctx context.Context, config *rest.Config, namespace string, objects [
 		return nil, err
 	}
 	a := applier{
-		client: client, namespace: cmp.Or(namespace, metav1.NamespaceDefault),
+		client: client, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault),
 		mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(served)),
 	}
 	var applied []Applied
 	for _, o := range slices.SortedStableFunc(slices.Values(objects), func(x, y Object) int { return rank(x) - rank(y) }) {
 		result, err := a.applyPatiently(ctx, o)
+		if err == nil && result.Resource == quotas && !options.NoQuotaController {
+			err = awaitQuota(ctx, client, result)
+		}
 		if err != nil {
 			return applied, explain(o, err)
 		}
@@ -82,10 +95,12 @@ func rank(o Object) int {
 	switch o.GroupVersionKind().GroupKind().String() {
 	case "Namespace", "CustomResourceDefinition.apiextensions.k8s.io":
 		return 0
+	case "LimitRange", "ResourceQuota": // These bind only what is created after them.
+		return 1
 	case "Pod": // Admission needs its ServiceAccount and PriorityClass to exist.
-		return 2
+		return 3
 	}
-	return 1
+	return 2
 }
 
 func kindsDefinedBy(o Object) (kinds []schema.GroupVersionKind) {
@@ -112,13 +127,14 @@ func (a *applier) applyPatiently(ctx context.Context, o Object) (Applied, error)
 		case meta.IsNoMatchError(err) && slices.Contains(a.defined, o.GroupVersionKind()):
 			a.mapper.Reset()
 		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`):
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "status unknown for quota"):
 		default:
 			return result, err
 		}
 		select {
 		case <-ctx.Done():
 			return result, err
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(pollInterval):
 		}
 	}
 }
@@ -141,7 +157,7 @@ func (a *applier) apply(ctx context.Context, o Object) (Applied, error) {
 	if err != nil {
 		return Applied{}, err
 	}
-	return Applied{mapping.Resource, kind.Kind, live.GetNamespace(), live.GetName()}, nil
+	return Applied{mapping.Resource, kind.Kind, live.GetNamespace(), live.GetName(), live.GetResourceVersion()}, nil
 }
 
 // record notes the object in its own annotation, less what kubectl get adds to a saved one.

@@ -73,6 +73,17 @@ func TestUntilReadyNamesTheWorkloadThatIsLate(t *testing.T) {
 		awaitExit(1, "1 of 1 workload not ready after 1s: Pod default/stuck is Pending")
 }
 
+func TestQuotaHoldsForTheManifestsBesideIt(t *testing.T) {
+	t.Parallel()
+	start(t, "--until-ready", "--apply", "testdata/quota.yaml").
+		awaitExit(1, `Service second: services "second" is forbidden: exceeded quota: small`)
+}
+
+func TestQuotaIsNotAwaitedWithoutItsController(t *testing.T) {
+	t.Parallel()
+	start(t, "--until-ready", "--apply", "testdata/quota.yaml", "--", "--controllers=*,-resourcequota").awaitExit(0, "Ready: 0 workloads")
+}
+
 func TestDirIsReopened(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "my sandbox")

@@ -129,7 +129,7 @@ spec:
 func applyActsAsKubectl(u user) {
 	config := harness.Value(clientcmd.BuildConfigFromFlags("", u.kubeconfig))(u.T)
 	apply := func(text string) error {
-		_, err := manifest.Apply(u.Context(), config, u.namespace, harness.Value(manifest.Parse("in.yaml", []byte(text)))(u.T))
+		_, err := manifest.Apply(u.Context(), config, harness.Value(manifest.Parse("in.yaml", []byte(text)))(u.T), manifest.Options{Namespace: u.namespace})
 		return err
 	}
 	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n"
