@@ -136,6 +136,10 @@ func (w *watcher) list(ctx context.Context) error {
 	w.rewound(version)
 	w.feed.Replace(objects, version, mark)
 	w.version, w.demands = version, w.demands&^engine.Relist
+	// A list stands in for events that were never seen.
+	if definesAPIs(w.feed.Selection.Resource) {
+		w.rediscover()
+	}
 	return nil
 }
 
