@@ -53,9 +53,10 @@ func (f *Fleet) syncPod(ctx context.Context, key cache.ObjectName) error {
 		Resource("pods").Name(pod.Name).SubResource("status").Body(&updated).Do(ctx).Error()
 }
 
-// remove completes a graceful deletion, if one is under way.
+// remove completes a graceful deletion, if one is under way. The server sets the grace period to 0 and removes the pod
+// in two writes, so a pod at 0 that no finalizer holds needs another delete.
 func (f *Fleet) remove(ctx context.Context, pod *corev1.Pod) error {
-	if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace == 0 {
+	if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace == 0 && len(pod.Finalizers) > 0 {
 		return nil
 	}
 	return f.sim.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{

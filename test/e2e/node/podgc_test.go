@@ -42,6 +42,21 @@ func TestUnscheduledTerminatingPodFails(t *testing.T) {
 	e.Settle()
 }
 
+func TestHalfDeletedPodGoes(t *testing.T) {
+	t.Run("unscheduled", func(t *testing.T) {
+		e := harness.New(t)
+		e.Apply(podOn("web", "", ""))
+		e.HalfDelete("web")()
+		harness.AwaitGone[corev1.Pod](e, "web")
+	})
+	t.Run("on a simulated node", func(t *testing.T) {
+		e := harness.New(t)
+		runPod(e, "web", addNode(e, "a", ""), 0)
+		e.HalfDelete("web")()
+		harness.AwaitGone[corev1.Pod](e, "web")
+	})
+}
+
 func TestOutOfServiceNodeReleasesItsPods(t *testing.T) {
 	e := harness.New(t)
 	node := addNode(e, "a", "")
