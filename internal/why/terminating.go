@@ -37,6 +37,10 @@ func (w *walk) lookAtTerminating(obj kit.Object) sighting {
 			seen.clues = w.host(o)
 			seen.fallback = append(seen.fallback, noticed(w.overdue(due), "KubeletPending",
 				"the kubelet of "+o.Spec.NodeName+" has not confirmed that its containers have stopped", "read the kubelet's log on "+o.Spec.NodeName))
+		} else if len(o.Finalizers) == 0 {
+			// The server ends the grace period and removes the pod in two writes.
+			seen.fallback = append(seen.fallback, noticed(w.overdue(due), "DeleteUnfinished",
+				"nothing holds it, but the API server has not finished its delete", "delete it again: "+kubectl("delete", obj)))
 		}
 	case *corev1.Namespace:
 		for _, c := range o.Status.Conditions {

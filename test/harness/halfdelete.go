@@ -8,7 +8,7 @@ import (
 )
 
 // HalfDelete leaves a pod as a server does that dies between a delete's two writes: with no grace left, no
-// finalizer, and still there. It stays so until release is called, and then needs another delete.
+// finalizer, and still there. Any write to it finishes the delete, and so does another delete once release is called.
 func (e *Env) HalfDelete(name string) (release func()) {
 	e.T.Helper()
 	// Admission is asked before each of the writes. Dry runs are refused to show when the policy is in force.

@@ -46,6 +46,8 @@ func TestHalfDeletedPodGoes(t *testing.T) {
 	t.Run("unscheduled", func(t *testing.T) {
 		e := harness.New(t)
 		e.Apply(podOn("web", "", ""))
+		// Otherwise the collector would write this itself, and any write finishes the delete.
+		harness.UpdateStatus(e, "web", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed })
 		e.HalfDelete("web")()
 		harness.AwaitGone[corev1.Pod](e, "web")
 	})

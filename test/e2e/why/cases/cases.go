@@ -32,6 +32,7 @@ func Run(t *testing.T) {
 		"JobRetries": jobRetries, "JobFailed": jobFailed, "CronJob": cronJob, "Autoscaler": autoscaler,
 		"Service": service, "Claim": claim, "Budget": budget, "NotReadyNode": notReadyNode,
 		"Finalizer": finalizer, "ClaimInUse": claimInUse, "Namespace": namespace, "Cycle": cycle, "Refused": refused,
+		"HalfDeleted": halfDeleted,
 	} {
 		t.Run(name, func(t *testing.T) { run(harness.New(t)) })
 	}

@@ -86,6 +86,13 @@ func notReadyNode(e *harness.Env) {
 	Expect(e, "pod/"+pod, want)
 }
 
+func halfDeleted(e *harness.Env) {
+	e.Apply("{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: app, image: app}]}}")
+	harness.Await(e, "web", func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+	e.HalfDelete("web")
+	Expect(e, "pod/web", Want{State: why.Stuck, Cause: "DeleteUnfinished", Root: "Pod web", Fix: "kubectl delete pod/web"})
+}
+
 // Held creates a ConfigMap with a finalizer that the field manager "backup-operator" added.
 func Held(e *harness.Env, name string, owners ...metav1.OwnerReference) {
 	e.T.Helper()
