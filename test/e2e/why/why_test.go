@@ -252,11 +252,11 @@ func TestExtensionsAreConsulted(t *testing.T) {
 
 func TestCustomResourceGoesByItsConditions(t *testing.T) {
 	e := harness.New(t)
-	e.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {
-	  group: example.com, scope: Namespaced, names: {plural: widgets, kind: Widget, shortNames: [wg]},
+	e.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.$NS.example}, spec: {
+	  group: $NS.example, scope: Namespaced, names: {plural: widgets, kind: Widget, shortNames: [wg]},
 	  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	e.Apply(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}, status: {conditions: [7, {type: Ready, status: "False", message: no disk}]}}`)
-	e.Apply(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: b}, status: {conditions: [{type: Ready, status: "True"}]}}`)
+	e.Apply(`{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: a}, status: {conditions: [7, {type: Ready, status: "False", message: no disk}]}}`)
+	e.Apply(`{apiVersion: $NS.example/v1, kind: Widget, metadata: {name: b}, status: {conditions: [{type: Ready, status: "True"}]}}`)
 	cases.Expect(e, "wg/a", cases.Want{State: why.Stuck, Cause: "ConditionUnmet", Says: []string{"Ready is False: no disk"}})
 	cases.Expect(e, "wg/b", cases.Want{State: why.Healthy, Assumed: "the conditions of a Widget"})
 }
