@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -51,24 +52,10 @@ func quota(e *harness.Env) {
 
 func admission(e *harness.Env) {
 	Running(e, Pods{App: "web"}, 2)
-	e.Apply(`
-	apiVersion: admissionregistration.k8s.io/v1
-	kind: ValidatingAdmissionPolicy
-	metadata: {name: $NS}
-	spec:
-	  matchConstraints:
-	    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: $NS}}
-	    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
-	  validations: [{expression: "false", message: images must be signed}]
-	---
-	apiVersion: admissionregistration.k8s.io/v1
-	kind: ValidatingAdmissionPolicyBinding
-	metadata: {name: $NS}
-	spec: {policyName: $NS, validationActions: [Deny]}`)
-	e.Eventually("the policy to apply", func() error {
+	e.RestrictPods(admissionv1.Create, `{expression: "false", message: images must be signed}`, func() error {
 		probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "a", Image: "a"}}}}
 		_, err := e.Client.CoreV1().Pods(e.NS).Create(e.Ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return harness.Check(err != nil, "a pod is admitted")
+		return err
 	})
 	e.Apply(Workload("Deployment", Pods{App: "web", Annotations: "next: one"}, "replicas: 2"))
 	Expect(e, "deploy/web", Want{State: why.Stuck, Cause: "AdmissionDenied", Root: "ReplicaSet web-", Says: []string{"images must be signed"}})
