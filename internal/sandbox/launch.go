@@ -124,7 +124,7 @@ func (s *sandbox) install(ctx context.Context, o *options.Options) error {
 	}
 	objects, err := manifest.Parse("trimtab manifests", list)
 	if err == nil {
-		_, err = manifest.Apply(ctx, s.cluster.Config(), objects, manifest.Options{})
+		err = manifest.Apply(ctx, s.cluster.Config(), objects, manifest.Options{})
 	}
 	return err
 }

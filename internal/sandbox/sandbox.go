@@ -192,7 +192,7 @@ func (s *sandbox) seed(ctx context.Context, objects []manifest.Object) (err erro
 	}
 	config := s.cluster.Config()
 	config.WarningHandler = rest.NewWarningWriter(s.Progress, rest.WarningWriterOptions{Deduplicate: true})
-	if _, err := manifest.Apply(ctx, config, objects, manifest.Options{NoQuotaController: s.managers.omit("resourcequota-controller")}); err != nil {
+	if err := manifest.Apply(ctx, config, objects, manifest.Options{NoQuotaController: s.managers.omit("resourcequota-controller")}); err != nil {
 		return err
 	}
 	s.state.Seeded = true

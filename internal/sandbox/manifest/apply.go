@@ -36,14 +36,6 @@ const (
 	pollInterval = 100 * time.Millisecond
 )
 
-// Applied is an object that is in the cluster.
-type Applied struct {
-	Resource        schema.GroupVersionResource
-	Kind            string
-	Namespace, Name string
-	ResourceVersion string
-}
-
 // Options say where objects go, and what the cluster does for them.
 type Options struct {
 	// Namespace takes the objects that name none. It defaults to "default".
@@ -61,34 +53,32 @@ type applier struct {
 
 // Apply creates or updates objects as kubectl apply does, but those first that the admission of others depends on.
 // It stops at the first that the server refuses.
-func Apply(ctx context.Context, config *rest.Config, objects []Object, options Options) ([]Applied, error) {
+func Apply(ctx context.Context, config *rest.Config, objects []Object, options Options) error {
 	config = rest.CopyConfig(config)
 	config.QPS = -1
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	served, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	a := applier{
 		client: client, namespace: cmp.Or(options.Namespace, metav1.NamespaceDefault),
 		mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(served)),
 	}
-	var applied []Applied
 	for _, o := range slices.SortedStableFunc(slices.Values(objects), func(x, y Object) int { return rank(x) - rank(y) }) {
-		result, err := a.applyPatiently(ctx, o)
-		if err == nil && result.Resource == quotas && !options.NoQuotaController {
-			err = awaitQuota(ctx, client, result)
+		live, err := a.applyPatiently(ctx, o)
+		if err == nil && isQuota(live) && !options.NoQuotaController {
+			err = awaitQuota(ctx, client, live)
 		}
 		if err != nil {
-			return applied, explain(o, err)
+			return explain(o, err)
 		}
-		applied = append(applied, result)
 		a.defined = append(a.defined, kindsDefinedBy(o)...)
 	}
-	return applied, nil
+	return nil
 }
 
 func rank(o Object) int {
@@ -118,32 +108,32 @@ func kindsDefinedBy(o Object) (kinds []schema.GroupVersionKind) {
 	return kinds
 }
 
-func (a *applier) applyPatiently(ctx context.Context, o Object) (Applied, error) {
+func (a *applier) applyPatiently(ctx context.Context, o Object) (*unstructured.Unstructured, error) {
 	for deadline := time.Now().Add(patience); ; {
-		result, err := a.apply(ctx, o)
+		live, err := a.apply(ctx, o)
 		switch {
 		case err == nil || time.Now().After(deadline):
-			return result, err
+			return live, err
 		case meta.IsNoMatchError(err) && slices.Contains(a.defined, o.GroupVersionKind()):
 			a.mapper.Reset()
 		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), `serviceaccount "default" not found`):
 		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "status unknown for quota"):
 		default:
-			return result, err
+			return live, err
 		}
 		select {
 		case <-ctx.Done():
-			return result, err
+			return live, err
 		case <-time.After(pollInterval):
 		}
 	}
 }
 
-func (a *applier) apply(ctx context.Context, o Object) (Applied, error) {
+func (a *applier) apply(ctx context.Context, o Object) (*unstructured.Unstructured, error) {
 	kind := o.GroupVersionKind()
 	mapping, err := a.mapper.RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
-		return Applied{}, err
+		return nil, err
 	}
 	wanted := o.DeepCopy()
 	wanted.SetNamespace("")
@@ -151,13 +141,9 @@ func (a *applier) apply(ctx context.Context, o Object) (Applied, error) {
 		wanted.SetNamespace(cmp.Or(o.GetNamespace(), a.namespace))
 	}
 	if err := record(wanted); err != nil {
-		return Applied{}, err
+		return nil, err
 	}
-	live, err := write(ctx, a.client.Resource(mapping.Resource).Namespace(wanted.GetNamespace()), wanted)
-	if err != nil {
-		return Applied{}, err
-	}
-	return Applied{mapping.Resource, kind.Kind, live.GetNamespace(), live.GetName(), live.GetResourceVersion()}, nil
+	return write(ctx, a.client.Resource(mapping.Resource).Namespace(wanted.GetNamespace()), wanted)
 }
 
 // record notes the object in its own annotation, less what kubectl get adds to a saved one.

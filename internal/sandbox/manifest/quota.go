@@ -13,13 +13,16 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
-var quotas = corev1.SchemeGroupVersion.WithResource("resourcequotas")
+func isQuota(o *unstructured.Unstructured) bool {
+	return o.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("ResourceQuota")
+}
 
 // awaitQuota waits until a quota binds. Admission enforces status.hard, which a manager that is still starting has yet to write.
-func awaitQuota(ctx context.Context, client dynamic.Interface, quota Applied) error {
+func awaitQuota(ctx context.Context, client dynamic.Interface, quota *unstructured.Unstructured) error {
+	quotas := client.Resource(corev1.SchemeGroupVersion.WithResource("resourcequotas")).Namespace(quota.GetNamespace())
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
 		// Asking for a version has the server answer from the cache that also feeds admission.
-		live, err := client.Resource(quotas).Namespace(quota.Namespace).Get(ctx, quota.Name, metav1.GetOptions{ResourceVersion: quota.ResourceVersion})
+		live, err := quotas.Get(ctx, quota.GetName(), metav1.GetOptions{ResourceVersion: quota.GetResourceVersion()})
 		if err != nil {
 			return false, ignoreLag(err)
 		}

@@ -129,8 +129,7 @@ spec:
 func applyActsAsKubectl(u user) {
 	config := harness.Value(clientcmd.BuildConfigFromFlags("", u.kubeconfig))(u.T)
 	apply := func(text string) error {
-		_, err := manifest.Apply(u.Context(), config, harness.Value(manifest.Parse("in.yaml", []byte(text)))(u.T), manifest.Options{Namespace: u.namespace})
-		return err
+		return manifest.Apply(u.Context(), config, harness.Value(manifest.Parse("in.yaml", []byte(text)))(u.T), manifest.Options{Namespace: u.namespace})
 	}
 	const head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: c\n"
 	first := apply(head + "data: {a: x, b: x}")

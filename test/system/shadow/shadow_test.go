@@ -145,7 +145,7 @@ func install(e *harness.Env) {
 		group.Go(func() error {
 			objects, err := manifest.Read(files...)
 			if err == nil {
-				_, err = manifest.Apply(e.Ctx, config, objects, manifest.Options{Namespace: namespace})
+				err = manifest.Apply(e.Ctx, config, objects, manifest.Options{Namespace: namespace})
 			}
 			return err
 		})
